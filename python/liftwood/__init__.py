@@ -1,0 +1,1 @@
+"""Uplift modelling: whom to treat, with which offer, and what it will earn."""

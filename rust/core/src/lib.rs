@@ -1,0 +1,4 @@
+//! Liftwood's engine. It knows nothing of Python.
+
+pub mod error;
+pub mod workers;
