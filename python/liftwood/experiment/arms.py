@@ -1,0 +1,98 @@
+"""The treatment column as arm names and a byte for each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood.errors import LiftwoodError, quoted
+from liftwood.experiment.columns import Mask, missing_values, read_only, require_complete
+from liftwood.experiment.labels import as_number, find_label, natural_order
+from liftwood.tables import spell
+
+MOST_ARMS = 64
+_GLANCE_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Arms:
+    """`names` has the control first, and `codes` index it."""
+
+    column: str
+    names: tuple[str, ...]
+    codes: NDArray[np.uint8]
+    counts: NDArray[np.int64]
+
+    def index(self, arm: object) -> int:
+        found = None if arm is None else find_label(self.names, arm)
+        if found is None:
+            raise LiftwoodError(
+                f"There is no arm {arm!r} in the treatment column {self.column!r}. "
+                f"Its arms are {quoted(self.names)}."
+            )
+        return found
+
+    def subset(self, rows: Mask) -> "Arms":
+        codes = self.codes[rows]
+        counts = np.bincount(codes, minlength=len(self.names))
+        return Arms(self.column, self.names, read_only(codes), read_only(counts))
+
+    def totals(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.asarray(np.bincount(self.codes, values, len(self.names)), dtype=np.float64)
+
+
+def read_arms(column: pl.Series, control: object) -> Arms:
+    require_complete(column, "treatment")
+    # Hashing every row costs several times more than comparing it with the few arms that a
+    # glance finds, so only the rows that the glance leaves over are hashed.
+    glance = column.gather_every(len(column) // _GLANCE_ROWS + 1)
+    members = _members(column, glance.unique())
+    if sum(np.count_nonzero(rows) for rows in members.values()) < len(column):
+        members = _members(column, column.unique())
+    names = _control_first(column.name, members, control)
+    codes = members[names[1]].view(np.uint8)
+    for code, name in enumerate(names[2:], start=2):
+        codes = codes + members[name].view(np.uint8) * np.uint8(code)
+    counts = np.array([np.count_nonzero(members[name]) for name in names], dtype=np.int64)
+    return Arms(column.name, names, read_only(codes), read_only(counts))
+
+
+def _members(column: pl.Series, levels: pl.Series) -> dict[str, Mask]:
+    if len(levels) > MOST_ARMS:
+        raise LiftwoodError(
+            f"The treatment column {column.name!r} has {column.n_unique():,} different values, "
+            f"and an experiment has at most {MOST_ARMS} arms. Name the column that says which "
+            "arm each row got, or group a dose into a few levels."
+        )
+    members: dict[str, Mask] = {}
+    for index, name in enumerate(spell(levels)):
+        rows = (column == levels.slice(index, 1)).to_numpy()
+        if name is None or not name.strip():
+            raise missing_values(column, "treatment", int(np.count_nonzero(rows)))
+        members[name] = members[name] | rows if name in members else rows
+    return members
+
+
+def _control_first(column: str, members: dict[str, Mask], control: object) -> tuple[str, ...]:
+    names = sorted(members, key=natural_order)
+    if len(names) < 2:
+        raise LiftwoodError(
+            f"The treatment column {column!r} has one arm only, {quoted(names)}. An effect needs "
+            "rows of a control and of at least one treated arm."
+        )
+    if control is None:
+        if [as_number(name) for name in names] != [0, 1]:
+            raise LiftwoodError(
+                f"Say which arm is the control with control= (--control). The treatment column "
+                f"{column!r} has the arms {quoted(names)}; only for 0/1 or Boolean arms may it "
+                "be left out."
+            )
+        return tuple(names)
+    found = find_label(names, control)
+    if found is None:
+        raise LiftwoodError(
+            f"The control {control!r} is not in the treatment column {column!r}. "
+            f"Choose one of its arms: {quoted(names)}."
+        )
+    return (names.pop(found), *names)

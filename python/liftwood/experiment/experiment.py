@@ -1,0 +1,253 @@
+"""Rows and the role of each column, validated once."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from liftwood import arguments
+from liftwood.errors import LiftwoodError, quoted
+from liftwood.experiment import roles, sources, splitting
+from liftwood.experiment.arms import read_arms
+from liftwood.experiment.columns import Floats, Mask, as_series, read_only, require_complete
+from liftwood.experiment.outcomes import read_outcomes
+from liftwood.experiment.propensity import Propensity, propensity_columns, read_propensities
+from liftwood.experiment.provenance import Ancestor, Provenance
+from liftwood.experiment.roles import Names
+from liftwood.experiment.splitting import Codes
+from liftwood.experiment.targets import to_features_and_target
+from liftwood.experiment.weights import balancing_weights, read_weights, scaled_weights
+from liftwood.tables import Frame, Rows, collect, scan
+
+
+class Experiment:
+    """Rows and the role of each column, validated once.
+
+    Args:
+        data: A frame, a table, an array or a path. A lazy source stays lazy.
+        treatment: The column that says which arm each row got.
+        outcome: The column to move.
+        control: The untreated arm. May be left out only for 0/1 or Boolean arms.
+        features: The columns to learn from, all measured before treatment.
+        exclude: Instead of `features`: learn from every column without a role but these.
+        goal: "min" if less of the outcome is better.
+        positive: The value that is the event, in an outcome of text or codes.
+        id: The column that identifies a person, so that none is both fitted on and tested.
+        propensity: None for constant shares, which `fit` tests; "constant" for the same,
+            untested; or `{arm: probability or column}`, where the control may be left out.
+        weight: A column or an array of weights, 0 or more.
+        cluster: The column of groups that were randomised together, or are otherwise alike.
+        categorical: Features to treat as categories whatever their type.
+    """
+
+    def __init__(
+        self,
+        data: Rows,
+        *,
+        treatment: str,
+        outcome: str,
+        control: object = None,
+        features: Names | None = None,
+        exclude: Names | None = None,
+        goal: str = "max",
+        positive: object = None,
+        id: str | None = None,
+        propensity: Propensity = None,
+        weight: str | ArrayLike | None = None,
+        cluster: str | None = None,
+        categorical: Names = (),
+    ) -> None:
+        self.goal = arguments.choice("goal", goal, ("max", "min"))
+        self.treatment, self.outcome, self.positive = treatment, outcome, positive
+        self.id, self.cluster = id, cluster
+        self.weight = weight if isinstance(weight, str) else None
+        self.source: Frame = sources.repeatable(scan(data))
+
+        optional = [("id", id), ("cluster", cluster), ("weight", self.weight)]
+        optional += [("propensity", name) for name in propensity_columns(propensity)]
+        named = [(role, name) for role, name in optional if name is not None]
+        role_of = roles.role_columns(
+            self.source, [("treatment", treatment), ("outcome", outcome), *named]
+        )
+        self._features = roles.choose_features(self.source, role_of, features, exclude)
+        self.categorical = roles.choose_categorical(self.source, self._features, categorical)
+
+        table = sources.read_columns(self.source, list(role_of))
+        if table.is_empty():
+            raise LiftwoodError("The data has no rows. Check the file, and any filter on it.")
+        self._arms = read_arms(table[treatment], control)
+        self.outcomes: Floats = read_outcomes(table[outcome], positive)
+        self.ids = _labels(table, id, "id")
+        self._clusters = _labels(table, cluster, "cluster")
+        self.weights: Floats | None = None
+        if isinstance(weight, str):
+            self.weights = read_weights(table[weight], self._arms)
+        elif weight is not None:
+            self.weights = read_weights(as_series(weight, "weight", len(self)), self._arms)
+        #: None (randomised, for `fit` to test), "constant" or "given".
+        self.propensity = "given" if isinstance(propensity, Mapping) else propensity
+        self._given_propensities: Floats | None = None
+        if isinstance(propensity, Mapping):
+            self._given_propensities = read_propensities(propensity, table, self._arms)
+        self._ancestors: tuple[Ancestor, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """Every column, collected."""
+        return collect(self.source)
+
+    @property
+    def features(self) -> list[str]:
+        if self._features is None:
+            raise LiftwoodError(
+                "Say which columns to learn from, since no test can tell which were measured "
+                "after treatment. List them with features= (--feature), list the others with "
+                "exclude= (--exclude), or take every column without a role with exclude=[] "
+                f"(--all-features). The columns are {quoted(sources.column_names(self.source))}."
+            )
+        if not self._features:
+            raise LiftwoodError(
+                "No column is left to learn from: each has a role or is excluded. "
+                "Give at least one feature that was measured before treatment."
+            )
+        return list(self._features)
+
+    @property
+    def sign(self) -> float:
+        """What to multiply an effect by so that more is better."""
+        return 1.0 if self.goal == "max" else -1.0
+
+    @property
+    def arms(self) -> list[str]:
+        """The arms as they are spelled in results, control first."""
+        return list(self._arms.names)
+
+    @property
+    def control(self) -> str:
+        return self._arms.names[0]
+
+    @property
+    def arm_codes(self) -> NDArray[np.uint8]:
+        """Each row's place in `arms`."""
+        return self._arms.codes
+
+    @property
+    def arm_counts(self) -> NDArray[np.int64]:
+        return self._arms.counts
+
+    def arm_index(self, arm: object) -> int:
+        """The place of `arm` in `arms`, however it is typed."""
+        return self._arms.index(arm)
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return bool(((self.outcomes == 0) | (self.outcomes == 1)).all())
+
+    @cached_property
+    def cluster_codes(self) -> Codes | None:
+        """Clusters numbered from 0, without gaps."""
+        return None if self._clusters is None else splitting.group_codes(self._clusters)
+
+    @cached_property
+    def group_codes(self) -> Codes | None:
+        """Rows that are not independent, by cluster or by repeated id, share a number."""
+        if self.ids is None or self.ids.n_unique() == len(self):
+            return self.cluster_codes
+        people = splitting.group_codes(self.ids)
+        if self.cluster_codes is None:
+            return people
+        return splitting.linked_groups(self.cluster_codes, people)
+
+    @cached_property
+    def propensities(self) -> Floats:
+        """Each row's probability of its own arm: as given, or else the arm's observed share."""
+        if self._given_propensities is not None:
+            return self._given_propensities
+        return read_only((self.arm_counts / len(self))[self.arm_codes])
+
+    @cached_property
+    def balancing_weights(self) -> Floats | None:
+        """Weight over propensity, with mean 1 in each arm; None if that is 1 everywhere."""
+        return balancing_weights(self._arms, self.weights, self._given_propensities)
+
+    @cached_property
+    def lineage(self) -> tuple[Ancestor, ...]:
+        """The tables that these rows were split from, and last their own."""
+        return (*self._ancestors, Ancestor.of(self.arm_codes, self.outcomes))
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        """What a model keeps in order to recognise these rows later."""
+        return Provenance.of(self)
+
+    def split(
+        self, *, test_share: float, random_state: int = 0
+    ) -> tuple["Experiment", "Experiment"]:
+        """`(train, test)`, split within each arm, with clusters and repeated ids kept whole."""
+        share = arguments.number("test_share", test_share, 0, 1, "()")
+        seed = arguments.seed(random_state)
+        in_test = splitting.choose_test_rows(self._arms, self.group_codes, share, seed)
+        return self._subset(~in_test), self._subset(in_test)
+
+    def _subset(self, rows: Mask) -> "Experiment":
+        part = copy.copy(self)
+        part.source = sources.select_rows(self.source, rows)
+        part._arms = self._arms.subset(rows)
+        part.outcomes = read_only(self.outcomes[rows])
+        part.ids, part._clusters = (
+            None if labels is None else labels.filter(pl.Series(rows))
+            for labels in (self.ids, self._clusters)
+        )
+        if self.weights is not None:
+            subject = "On one side of the split, the weight"
+            part.weights = scaled_weights(self.weights[rows], part._arms, subject)
+        if self._given_propensities is not None:
+            part._given_propensities = read_only(self._given_propensities[rows])
+        part._ancestors = tuple(table.subset(rows) for table in self.lineage)
+        return part
+
+    def to_sklearn(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The features `X`, and a `y` of outcome and arm that also carries the control and goal."""
+        return to_features_and_target(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies and pickles leave out whatever can be worked out again."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(Experiment, name, None), cached_property)
+        }
+
+    def __repr__(self) -> str:
+        arms = ", ".join(
+            f"{name!r} {'(control) ' * (name == self.control)}{count:,}"
+            for name, count in zip(self.arms, self.arm_counts, strict=True)
+        )
+        event = "" if self.positive is None else f" = {self.positive!r}"
+        better = "higher" if self.goal == "max" else "lower"
+        facts = {
+            "treatment": f"{self.treatment!r}: {arms}",
+            "outcome": f"{self.outcome!r}{event}, mean {self.outcomes.mean():.4g}, "
+            f"{better} is better",
+            "features": "not chosen" if self._features is None else quoted(self._features),
+            "id": self.id and repr(self.id),
+            "cluster": self.cluster and repr(self.cluster),
+            "weight": repr(self.weight) if self.weight else self.weights is not None and "given",
+            "propensity": self.propensity,
+        }
+        lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
+        return "\n".join([f"Experiment of {len(self):,} rows", *lines])
+
+
+def _labels(table: pl.DataFrame, name: str | None, role: str) -> pl.Series | None:
+    if name is None:
+        return None
+    require_complete(table[name], role)
+    return table[name]

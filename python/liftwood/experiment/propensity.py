@@ -1,0 +1,118 @@
+"""Stated probabilities of each arm: checked, completed and clipped."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from liftwood.arguments import number
+from liftwood.errors import LiftwoodError, quoted, warn
+from liftwood.experiment.arms import Arms
+from liftwood.experiment.columns import Floats, as_series, finite_numbers, read_only
+
+Propensity: TypeAlias = str | Mapping[Any, Any] | None
+
+_SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
+_FLOOR = 0.01
+_FLOOR_AS_SHARE_OF_USUAL = 0.1  # An arm that is rare everywhere has no overlap problem.
+
+
+def propensity_columns(propensity: object) -> list[str]:
+    if isinstance(propensity, Mapping):
+        return [source for source in propensity.values() if isinstance(source, str)]
+    if propensity is None or (isinstance(propensity, str) and propensity == "constant"):
+        return []
+    found = repr(propensity) if isinstance(propensity, str | Real) else type(propensity).__name__
+    raise LiftwoodError(
+        f"propensity={found} is not supported. Give None (randomised with constant shares, "
+        "which fit tests), 'constant' (the same, untested), or each treated arm's probability "
+        "as {arm: probability or column name}."
+    )
+
+
+def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> Floats:
+    """Each row's probability of its own arm."""
+    chances = _complete(_by_arm(stated, table, arms), arms)
+    own = np.empty(table.height)
+    for code, chance in enumerate(chances):
+        np.copyto(own, chance, where=arms.codes == code)
+    if impossible := np.count_nonzero(own <= 0):
+        raise LiftwoodError(
+            f"By {_described(stated)}, {impossible:,} rows had no chance of the arm that they "
+            f"got in {arms.column!r}. Check that each probability belongs to the arm it is "
+            "given for, and that the treated arms leave a share for the control."
+        )
+    return read_only(_clipped(own, chances, arms, _described(stated)))
+
+
+def _described(stated: Mapping[Any, Any]) -> str:
+    columns = propensity_columns(stated)
+    return f"the propensities in {quoted(columns)}" if columns else "the given propensities"
+
+
+def _by_arm(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> dict[int, Floats]:
+    """An array for each arm, of one element where the probability is the same for all rows."""
+    chances: dict[int, Floats] = {}
+    for arm, source in stated.items():
+        code, argument = arms.index(arm), f"propensity[{arm!r}]"
+        if code in chances:
+            raise LiftwoodError(f"propensity names the arm {arms.names[code]!r} twice. Keep one.")
+        if source is None or isinstance(source, Real):
+            chances[code] = np.array([number(argument, source, 0, 1, "()")])
+        elif isinstance(source, str):
+            chances[code] = _probabilities(table[source])
+        else:
+            chances[code] = _probabilities(as_series(source, argument, table.height))
+    return chances
+
+
+def _probabilities(column: pl.Series) -> Floats:
+    values = finite_numbers(column, "propensity")
+    least, most = values.min(), values.max()
+    if least < 0 or most > 1:
+        raise LiftwoodError(
+            f"The propensity column {column.name!r} runs from {least:g} to {most:g}. "
+            "It must hold probabilities from 0 to 1, not percentages, odds or weights."
+        )
+    return values[:1] if least == most else values
+
+
+def _complete(chances: dict[int, Floats], arms: Arms) -> list[Floats]:
+    if absent := [name for code, name in enumerate(arms.names) if code and code not in chances]:
+        raise LiftwoodError(
+            f"propensity gives no probability for {quoted(absent)} of {arms.column!r}. "
+            f"Only the control, {arms.names[0]!r}, may be left out."
+        )
+    total = sum((chances[code] for code in sorted(chances)), start=np.zeros(1))
+    if 0 not in chances:
+        chances[0] = np.maximum(1 - total, 0)
+        total = total + chances[0]
+    worst = total[np.abs(total - 1).argmax()]
+    if abs(worst - 1) > _SUM_TOLERANCE:
+        raise LiftwoodError(
+            f"The propensities of {quoted(arms.names)} must add up to 1 in every row, but add "
+            f"up to {worst:.4g}. Give the probability of each arm, not of the arm a row got."
+        )
+    return [chances[code] / total for code in range(len(arms.names))]
+
+
+def _clipped(own: Floats, chances: list[Floats], arms: Arms, described: str) -> Floats:
+    floors = np.array([min(_FLOOR, _FLOOR_AS_SHARE_OF_USUAL * c.mean()) for c in chances])
+    poor = np.zeros(len(own), dtype=np.bool_)
+    unlikely = []
+    for name, chance, floor in zip(arms.names, chances, floors, strict=True):
+        if chance.min() < floor:
+            poor |= chance < floor
+            unlikely.append(f"below {floor:.2g} for {name!r}")
+    if not unlikely:
+        return own
+    clipped: Floats = np.maximum(own, floors[arms.codes])
+    warn(
+        f"Overlap is poor in {np.count_nonzero(poor):,} of {len(own):,} rows: {described} are "
+        f"{' or '.join(unlikely)}. {np.count_nonzero(clipped > own):,} of them got such an arm, "
+        "and their propensity is clipped to that floor. Effects for rows like these rest on "
+        "little evidence; consider leaving them out."
+    )
+    return clipped

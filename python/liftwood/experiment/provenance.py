@@ -1,0 +1,174 @@
+"""What a model remembers of its training rows, so that it is never judged on them.
+
+A table is known by the order in which its arms and outcomes rise and fall, which survives
+any file format, any choice of features and any renaming. Values are never compared row by
+row: in a table of few distinct rows, most held-out rows equal some training row.
+"""
+
+import base64
+import hashlib
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood.errors import LiftwoodError
+from liftwood.experiment.columns import Floats, Mask
+from liftwood.experiment.hashing import hash_ids
+
+if TYPE_CHECKING:
+    from liftwood.experiment.experiment import Experiment
+
+# Saved models depend on both numbers.
+_MOST_PROBES = 1 << 14
+_SKETCH_IDS = 1 << 10
+# Sorted or alternating arms compress to fewer bytes, and unrelated tables can share those.
+_BYTES_OF_DISTINCTIVE_ARMS = 64
+
+_FIX = (
+    "On its own training rows even pure noise looks like a strong model. Hold rows out before "
+    "fitting, with train, test = experiment.split(test_share=0.3), and judge it on test."
+)
+
+
+def _probed(rows: int) -> slice:
+    return slice(0, rows, -(-rows // _MOST_PROBES))
+
+
+def _digest(rows: int, *patterns: bytes) -> str:
+    return hashlib.sha256(b"".join([b"%d:" % rows, *patterns])).hexdigest()[:32]
+
+
+def _packed(flags: Mask) -> bytes:
+    return np.packbits(flags).tobytes()
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    """A table that an experiment was split from, or the experiment's own."""
+
+    arms_digest: str
+    outcomes_digest: str
+    has_distinctive_arms: bool
+    #: For evenly spaced rows of that table, their place in the experiment, or -1.
+    places: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, arm_codes: NDArray[np.uint8], outcomes: Floats) -> "Ancestor":
+        rows = len(arm_codes)
+        arms, values = arm_codes[_probed(rows)], np.ascontiguousarray(outcomes[_probed(rows)])
+        changes = _packed(arms[1:] != arms[:-1])
+        # Sorted, so that an outcome and its negative agree.
+        moves = sorted([_packed(values[1:] > values[:-1]), _packed(values[1:] < values[:-1])])
+        return cls(
+            arms_digest=_digest(rows, changes),
+            outcomes_digest=_digest(rows, *moves),
+            has_distinctive_arms=len(zlib.compress(changes)) > _BYTES_OF_DISTINCTIVE_ARMS,
+            places=np.arange(*_probed(rows).indices(rows)),
+        )
+
+    def subset(self, rows: Mask) -> "Ancestor":
+        kept = (self.places >= 0) & rows[self.places]
+        places = np.where(kept, np.searchsorted(np.flatnonzero(rows), self.places), -1)
+        return Ancestor(self.arms_digest, self.outcomes_digest, self.has_distinctive_arms, places)
+
+
+@dataclass(frozen=True)
+class _Share:
+    """A table, and a bit for each of its probed rows that was fitted on."""
+
+    arms_digest: str
+    outcomes_digest: str
+    fitted: bytes
+
+    def overlaps(self, table: Ancestor, same_outcome: bool) -> bool:
+        same_table = self.arms_digest == table.arms_digest and (
+            self.outcomes_digest == table.outcomes_digest
+            or (table.has_distinctive_arms and not same_outcome)
+        )
+        held = _packed(table.places >= 0)
+        return same_table and bool(int.from_bytes(self.fitted) & int.from_bytes(held))
+
+
+@dataclass(frozen=True, repr=False)
+class Provenance:
+    """Recognises the rows of an experiment later, without holding any of them."""
+
+    rows: int
+    outcome: str
+    shares: tuple[_Share, ...]
+    #: The smallest hashes of the ids: a random sample that any other table can be searched for.
+    id_sketch: bytes
+
+    @classmethod
+    def of(cls, experiment: "Experiment") -> "Provenance":
+        shares = tuple(
+            _Share(table.arms_digest, table.outcomes_digest, _packed(table.places >= 0))
+            for table in experiment.lineage
+        )
+        sketch = b"" if experiment.ids is None else _sketch(experiment.ids)
+        return cls(len(experiment), experiment.outcome, shares, sketch)
+
+    def refuse_overlap(self, experiment: "Experiment") -> None:
+        """Raise if `experiment` holds rows that the model was fitted on."""
+        same_outcome = experiment.outcome == self.outcome
+        for table in experiment.lineage:
+            if any(share.overlaps(table, same_outcome) for share in self.shares):
+                raise LiftwoodError(
+                    "The model was fitted on some or all of these rows: they are its training "
+                    f"rows, the table those came from, or another split of that table. {_FIX}"
+                )
+        if self.id_sketch and experiment.ids is not None:
+            sketch = np.frombuffer(self.id_sketch, dtype="<u8")
+            hashes = hash_ids(experiment.ids)
+            if shared := np.count_nonzero(np.isin(sketch, hashes[hashes <= sketch[-1]])):
+                raise LiftwoodError(
+                    f"The model was fitted on some or all of these rows: the id column "
+                    f"{experiment.id!r} holds {shared:,} of the {len(sketch):,} training ids "
+                    f"that it remembers. {_FIX} If these ids only number the rows of each "
+                    "table, exclude the column instead of naming it as the id."
+                )
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = [
+            {"arms": s.arms_digest, "outcomes": s.outcomes_digest, "fitted": _text(s.fitted)}
+            for s in self.shares
+        ]
+        ids = _text(self.id_sketch)
+        return {"rows": self.rows, "outcome": self.outcome, "tables": tables, "ids": ids}
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Provenance":
+        try:
+            shares = tuple(
+                _Share(str(table["arms"]), str(table["outcomes"]), _bytes(table["fitted"]))
+                for table in saved["tables"]
+            )
+            sketch = np.frombuffer(_bytes(saved["ids"]), dtype="<u8").tobytes()
+            return cls(int(saved["rows"]), str(saved["outcome"]), shares, sketch)
+        except (KeyError, TypeError, ValueError) as error:
+            raise LiftwoodError(
+                f"The record of the model's training rows is damaged ({error!r}). "
+                "Fit and save the model again."
+            ) from error
+
+    def __repr__(self) -> str:
+        return f"Provenance({self.rows:,} rows, table {self.shares[0].arms_digest[:8]})"
+
+
+def _sketch(ids: pl.Series) -> bytes:
+    hashes = np.sort(hash_ids(ids))
+    distinct = hashes[np.append(True, hashes[1:] != hashes[:-1])]
+    return distinct[:_SKETCH_IDS].astype("<u8").tobytes()
+
+
+def _text(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _bytes(text: str) -> bytes:
+    return base64.b64decode(text, validate=True)
