@@ -13,6 +13,8 @@ from liftwood.tables import spell
 
 MOST_ARMS = 64
 _GLANCE_ROWS = 256
+_PARALLEL_ROWS = 50_000
+_INLINE_BYTES = 12  # Longer texts are slow to compare: polars keeps them behind a pointer.
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,21 @@ def _members(column: pl.Series, levels: pl.Series) -> dict[str, Mask]:
             "arm each row got, or group a dose into a few levels."
         )
     members: dict[str, Mask] = {}
-    for index, name in enumerate(spell(levels)):
-        rows = (column == levels.slice(index, 1)).to_numpy()
+    for name, rows in zip(spell(levels), _equal_rows(column, levels), strict=True):
         if name is None or not name.strip():
             raise missing_values(column, "treatment", int(np.count_nonzero(rows)))
         members[name] = members[name] | rows if name in members else rows
     return members
+
+
+def _equal_rows(column: pl.Series, levels: pl.Series) -> list[Mask]:
+    if column.dtype != pl.String or len(column) < _PARALLEL_ROWS:
+        return [(column == levels.slice(index, 1)).to_numpy() for index in range(len(levels))]
+    table, arm = column.to_frame("arm"), pl.col("arm")
+    if (levels.str.len_bytes() > _INLINE_BYTES).sum() > 1:
+        table = table.lazy().select(arm.cast(pl.Enum(levels), strict=False)).collect()
+    equal = table.select(arm.eq_missing(level).alias(str(i)) for i, level in enumerate(levels))
+    return [rows.to_numpy() for rows in equal]
 
 
 def _control_first(column: str, members: dict[str, Mask], control: object) -> tuple[str, ...]:

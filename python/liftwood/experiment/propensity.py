@@ -15,6 +15,7 @@ from liftwood.experiment.columns import Floats, as_series, finite_numbers, read_
 Propensity: TypeAlias = str | Mapping[Any, Any] | None
 
 _SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
+_SHARE_TOLERANCE = 0.1
 _FLOOR = 0.01
 _FLOOR_AS_SHARE_OF_USUAL = 0.1  # An arm that is rare everywhere has no overlap problem.
 
@@ -44,6 +45,7 @@ def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms
             f"got in {arms.column!r}. Check that each probability belongs to the arm it is "
             "given for, and that the treated arms leave a share for the control."
         )
+    _report_contradiction(chances, arms, _described(stated))
     return read_only(_clipped(own, chances, arms, _described(stated)))
 
 
@@ -96,6 +98,20 @@ def _complete(chances: dict[int, Floats], arms: Arms) -> list[Floats]:
             f"up to {worst:.4g}. Give the probability of each arm, not of the arm a row got."
         )
     return [chances[code] / total for code in range(len(arms.names))]
+
+
+def _report_contradiction(chances: list[Floats], arms: Arms, described: str) -> None:
+    """Catches probabilities that were given for the wrong arm."""
+    rows = len(arms.codes)
+    tolerance = _SHARE_TOLERANCE + 3 / rows**0.5  # The second term is six standard errors.
+    for name, chance, count in zip(arms.names[1:], chances[1:], arms.counts[1:], strict=True):
+        if abs(count / rows - chance.mean()) > tolerance:
+            warn(
+                f"The arm {name!r} has {count / rows:.1%} of the rows, but {described} lead one "
+                f"to expect {chance.mean():.1%}. Check that they are given for the right arm, "
+                "and that they describe these rows, after any sampling."
+            )
+            return
 
 
 def _clipped(own: Floats, chances: list[Floats], arms: Arms, described: str) -> Floats:

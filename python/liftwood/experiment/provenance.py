@@ -23,9 +23,10 @@ from liftwood.experiment.hashing import hash_ids
 if TYPE_CHECKING:
     from liftwood.experiment.experiment import Experiment
 
-# Saved models depend on both numbers.
+# Saved models depend on these numbers.
 _MOST_PROBES = 1 << 14
 _SKETCH_IDS = 1 << 10
+_END_ROWS = 1 << 10
 # Sorted or alternating arms compress to fewer bytes, and unrelated tables can share those.
 _BYTES_OF_DISTINCTIVE_ARMS = 64
 
@@ -101,6 +102,8 @@ class Provenance:
     rows: int
     outcome: str
     shares: tuple[_Share, ...]
+    #: Digests of the first and last rows, which a table shares with its own head or tail.
+    ends: tuple[str, ...]
     #: The smallest hashes of the ids: a random sample that any other table can be searched for.
     id_sketch: bytes
 
@@ -111,17 +114,20 @@ class Provenance:
             for table in experiment.lineage
         )
         sketch = b"" if experiment.ids is None else _sketch(experiment.ids)
-        return cls(len(experiment), experiment.outcome, shares, sketch)
+        return cls(len(experiment), experiment.outcome, shares, _ends(experiment), sketch)
 
     def refuse_overlap(self, experiment: "Experiment") -> None:
         """Raise if `experiment` holds rows that the model was fitted on."""
         same_outcome = experiment.outcome == self.outcome
-        for table in experiment.lineage:
-            if any(share.overlaps(table, same_outcome) for share in self.shares):
-                raise LiftwoodError(
-                    "The model was fitted on some or all of these rows: they are its training "
-                    f"rows, the table those came from, or another split of that table. {_FIX}"
-                )
+        if set(self.ends).intersection(_ends(experiment)) or any(
+            share.overlaps(table, same_outcome)
+            for table in experiment.lineage
+            for share in self.shares
+        ):
+            raise LiftwoodError(
+                "The model was fitted on some or all of these rows: they are its training "
+                f"rows, the table those came from, or another split of that table. {_FIX}"
+            )
         if self.id_sketch and experiment.ids is not None:
             sketch = np.frombuffer(self.id_sketch, dtype="<u8")
             hashes = hash_ids(experiment.ids)
@@ -138,8 +144,13 @@ class Provenance:
             {"arms": s.arms_digest, "outcomes": s.outcomes_digest, "fitted": _text(s.fitted)}
             for s in self.shares
         ]
-        ids = _text(self.id_sketch)
-        return {"rows": self.rows, "outcome": self.outcome, "tables": tables, "ids": ids}
+        return {
+            "rows": self.rows,
+            "outcome": self.outcome,
+            "tables": tables,
+            "ends": list(self.ends),
+            "ids": _text(self.id_sketch),
+        }
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Provenance":
@@ -149,7 +160,8 @@ class Provenance:
                 for table in saved["tables"]
             )
             sketch = np.frombuffer(_bytes(saved["ids"]), dtype="<u8").tobytes()
-            return cls(int(saved["rows"]), str(saved["outcome"]), shares, sketch)
+            ends = tuple(str(digest) for digest in saved["ends"])
+            return cls(int(saved["rows"]), str(saved["outcome"]), shares, ends, sketch)
         except (KeyError, TypeError, ValueError) as error:
             raise LiftwoodError(
                 f"The record of the model's training rows is damaged ({error!r}). "
@@ -160,10 +172,18 @@ class Provenance:
         return f"Provenance({self.rows:,} rows, table {self.shares[0].arms_digest[:8]})"
 
 
+def _ends(experiment: "Experiment") -> tuple[str, ...]:
+    ends = (
+        Ancestor.of(experiment.arm_codes[rows], experiment.outcomes[rows])
+        for rows in (slice(_END_ROWS), slice(-_END_ROWS, None))
+    )
+    return tuple(end.arms_digest + end.outcomes_digest for end in ends if end.has_distinctive_arms)
+
+
 def _sketch(ids: pl.Series) -> bytes:
     hashes = np.sort(hash_ids(ids))
     distinct = hashes[np.append(True, hashes[1:] != hashes[:-1])]
-    return distinct[:_SKETCH_IDS].astype("<u8").tobytes()
+    return bytes(distinct[:_SKETCH_IDS].astype("<u8"))
 
 
 def _text(data: bytes) -> str:

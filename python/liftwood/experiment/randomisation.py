@@ -3,6 +3,7 @@
 Each feature offers a few sets of rows: a level, the missing values, or the values up to a
 quantile. A set counts against the claim only if its share in one arm differs from its share
 in the others by enough to matter, and by more than chance allows in an exact test.
+Two further tests add up small imbalances, over a feature's bins and over the features.
 """
 
 from collections import Counter
@@ -16,8 +17,12 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.contingency import Fourfold, design_effect
 from liftwood.experiment.experiment import Experiment
+from liftwood.experiment.pooled_evidence import chi_square_z, imbalanced_together
 
-_FALSE_ALARMS = 0.001
+# Together under 0.1%.
+_FALSE_ALARMS = 0.0006
+_POOLED_FALSE_ALARMS = 0.0001
+
 _LEAST_IMBALANCE = 0.1  # In standard deviations: the usual bar for balance.
 _QUANTILES = 16
 _SETS_RETESTED_BY_CLUSTER = 3  # For each feature; every one costs a pass over the rows.
@@ -68,10 +73,11 @@ def check_randomised(
             retests[feature] += 1
             if _holds_across_clusters(suspect, experiment, bins):
                 findings[feature] = _described(suspect, experiment, is_category[feature])
-    scattered = _scattered(tallies, totals, sizes)
-    if scattered.any() and experiment.group_codes is None:
-        for index in np.flatnonzero(scattered).tolist():
-            findings.setdefault(index, "the arms' shares differ from value to value")
+    # Neither further test allows for clusters. Finding repeated ids is slow, so it comes last.
+    if not findings and experiment.cluster is None:
+        findings = _diffuse_findings(tallies, totals, sizes, bins)
+        if findings and experiment.group_codes is not None:
+            return
     if findings:
         raise _refusal(experiment, {names[feature]: found for feature, found in findings.items()})
 
@@ -120,6 +126,15 @@ def _sets_to_test(totals: Floats, up_to: Floats, unordered: Mask) -> Mask:
     return np.where(many_levels[:, None], totals > 0, cuts & proper)
 
 
+def _diffuse_findings(
+    tallies: Floats, totals: Floats, sizes: Floats, bins: NDArray[np.uint8]
+) -> dict[int, str]:
+    if scattered := np.flatnonzero(_scattered(tallies, totals, sizes)).tolist():
+        return dict.fromkeys(scattered, "the arms' shares differ from value to value")
+    blamed = imbalanced_together(tallies, totals, bins, _LEAST_IMBALANCE, _POOLED_FALSE_ALARMS)
+    return dict.fromkeys(blamed, "with the others, it differs between arms far beyond chance")
+
+
 def _scattered(tallies: Floats, totals: Floats, sizes: Floats) -> Mask:
     """Features whose imbalance is spread over many bins, by Pearson's chi-square."""
     rows = totals[0].sum()
@@ -129,8 +144,7 @@ def _scattered(tallies: Floats, totals: Floats, sizes: Floats) -> Mask:
     variance = shares * (1 - shares)
     statistic = (squares * usable).sum(axis=2) / variance
     freedom = np.maximum(usable.sum(axis=2), 1)
-    spread = 2 / (9 * freedom)  # Wilson and Hilferty: the cube root is nearly normal.
-    z = (np.cbrt(statistic / freedom) - 1 + spread) / np.sqrt(spread)
+    z = chi_square_z(statistic, freedom)
     matters = statistic - freedom >= _SCATTER_LEAST_IMBALANCE**2 * rows * variance
     return np.asarray((matters & (z > _SCATTER_LEAST_Z)).any(axis=1))
 
@@ -162,7 +176,7 @@ def _described(suspect: _Suspect, experiment: Experiment, is_category: bool) -> 
 
 def _refusal(experiment: Experiment, findings: dict[str, str]) -> LiftwoodError:
     (worst, evidence), *others = findings.items()
-    also = f" So do {quoted(name for name, _ in others)}." if others else ""
+    also = f" The same goes for {quoted(name for name, _ in others)}." if others else ""
     clusters = "" if experiment.cluster else "- If whole groups were randomised, name cluster=.\n"
     return LiftwoodError(
         f"The arms of {experiment.treatment!r} do not look randomised. The feature {worst!r} "
