@@ -72,6 +72,7 @@ def test_an_arm_of_one_row_is_found_in_a_long_table(prefix):
         ({"t": [1, 2] * 3}, {}, r"control=.*'1', '2'"),
         ({"t": [0, 1, 2] * 2}, {}, "control="),
         ({"t": ["email", "holdout"] * 3}, {"control": "none"}, r"'none'.*'email', 'holdout'"),
+        ({}, {"control": [0]}, r"control \[0\] is not in"),
         ({"t": [1] * 6}, {}, "one arm only"),
         ({"t": [0, 1, None, None, 0, 1]}, {}, r"'t' is missing.* 2 of 6"),
         ({"t": [0.0, 1, np.nan, 1, 0, 1]}, {}, r"'t' is missing.* 1 of 6"),

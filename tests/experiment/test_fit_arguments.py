@@ -120,6 +120,8 @@ def test_an_experiment_passes_through_alone():
 def test_a_whole_table_still_needs_its_features_chosen():
     with pytest.raises(LiftwoodError, match="which columns to learn from"):
         _ = as_experiment(TABLE, treatment="code", outcome="churn").features
+    with pytest.raises(LiftwoodError, match="which columns to learn from"):
+        _ = as_experiment(TABLE, "churn", treatment="code").features
 
 
 @pytest.mark.parametrize(
@@ -131,6 +133,7 @@ def test_a_whole_table_still_needs_its_features_chosen():
         (X, Y, {"treatment": T[:5]}, "treatment has 5 values"),
         (X, Y, {"treatment": T, "weights": T}, "Unknown argument 'weights'"),
         (X, Y, {"treatment": T, "weight": T, "sample_weight": T}, "mean the same"),
+        (X, Y, {"treatment": "nope", "propensity": X[:, 0]}, "nope"),
         (X, ARMS, {"treatment": Y}, "swapped"),
         (X, T, {"treatment": X[:, 0]}, "swapped"),
         (X, np.column_stack([T, X[:, 0]]), {}, "swapped"),

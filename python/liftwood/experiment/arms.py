@@ -27,7 +27,7 @@ class Arms:
     counts: NDArray[np.int64]
 
     def index(self, arm: object) -> int:
-        found = None if arm is None else find_label(self.names, arm)
+        found = find_label(self.names, arm)
         if found is None:
             raise LiftwoodError(
                 f"There is no arm {arm!r} in the treatment column {self.column!r}. "

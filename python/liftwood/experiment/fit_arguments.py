@@ -15,7 +15,7 @@ from liftwood.experiment.columns import as_series, is_text
 from liftwood.experiment.experiment import Experiment
 from liftwood.experiment.labels import find_label
 from liftwood.experiment.targets import unpack_target
-from liftwood.tables import Frame, Rows, collect, scan
+from liftwood.tables import Frame, Rows, collect, require_columns, scan
 
 _ROLES = [*list(inspect.signature(Experiment).parameters)[1:], "sample_weight"]
 
@@ -51,7 +51,7 @@ def as_experiment(
     if treatment is None:
         given["outcome"], given["treatment"], carried = unpack_target(y)
         _adopt(given, carried)
-    if "features" not in given:
+    if "features" not in given and not isinstance(y, str):
         given.setdefault("exclude", [])
     return _built(scan(data), given)
 
@@ -94,6 +94,7 @@ def _built(source: Frame, given: dict[str, Any]) -> Experiment:
     if not isinstance(given.get("propensity"), str | Mapping | None):
         treatments = added.get("treatment")
         if treatments is None:
+            require_columns(table, [given["treatment"]], "treatment")
             treatments = sources.read_columns(table, [given["treatment"]]).to_series()
         arms = read_arms(treatments, given.get("control")).names
         given["propensity"] = _propensity_by_arm(given["propensity"], arms)

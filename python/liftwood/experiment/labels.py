@@ -2,7 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date, time, timedelta
 from decimal import Decimal
+from numbers import Number
+
+import numpy as np
 
 from liftwood.tables import spell_value
 
@@ -16,6 +20,8 @@ def as_number(label: str) -> Decimal | None:
 
 def find_label(labels: Sequence[str], wanted: object) -> int | None:
     """Where `wanted` is. Failing its own spelling, 1, "1.0" and True stand for each other."""
+    if not isinstance(wanted, str | Number | np.generic | date | time | timedelta):
+        return None
     spelled = spell_value(wanted)
     if spelled in labels:
         return labels.index(spelled)
