@@ -3,6 +3,10 @@
 use pyo3::prelude::*;
 
 mod call;
+mod ranking;
 
 #[pymodule]
-mod _core {}
+mod _core {
+    #[pymodule_export]
+    use crate::ranking::Ranking;
+}
