@@ -99,20 +99,22 @@ impl Ranking {
         let frame_slope =
             Sums::MASS * (under / mass) + curve.reach() * (under / reach) + lift_slope * 0.5;
         self.measured(under - lift / 2.0, workers, |segment| {
-            let (onward, mut passed) = (onward[segment].slope, Area::default());
+            let (onward, mut passed) =
+                (onward[segment].slope * scale - frame_slope, Area::default());
             let mut last = curve.point(self.segments[segment].start).unwrap_or_default();
             #[inline(always)]
             move |sums| {
-                let point = curve.point(sums);
                 // A block widens its own trapezoid and moves every point from its end on.
-                let to = point.unwrap_or(first);
-                let widening = Sums::MASS * ((last.height + to.height) / 2.0);
-                let unmoved = passed.slope + last.height_slope * ((to.mass - last.mass) / 2.0);
-                if point.is_some() {
-                    passed.extend(last, to);
-                    last = to;
-                }
-                (widening + onward - unmoved) * scale - frame_slope
+                let slope = |to: Point| {
+                    let widening = Sums::MASS * ((last.height + to.height) / 2.0);
+                    let unmoved = passed.slope + last.height_slope * ((to.mass - last.mass) / 2.0);
+                    onward + (widening - unmoved) * scale
+                };
+                let Some(point) = curve.point(sums) else { return slope(first) };
+                let slope = slope(point);
+                passed.extend(last, point);
+                last = point;
+                slope
             }
         })
     }

@@ -68,22 +68,23 @@ impl Sample<'_> {
             & self.weights.is_none_or(|weights| weights[row] > 0.0)
     }
 
-    pub(super) fn gather(&self, order: &[u32]) -> Rows {
-        let flags = |&row: &u32| {
-            let has_event = self.is_binary && self.outcomes[row as usize] != 0.0;
-            u8::from(self.arms[row as usize] != 0) * IS_TREATED + u8::from(has_event) * HAS_EVENT
+    /// Copies `range` into `rows`. Reading in order first keeps a later gather within the cache.
+    pub(super) fn read(&self, range: Range<usize>, rows: &mut Rows) {
+        let flags = |(&arm, &outcome): (&u8, &f64)| {
+            let has_event = self.is_binary & (outcome != 0.0);
+            u8::from(arm != 0) * IS_TREATED + u8::from(has_event) * HAS_EVENT
         };
-        Rows {
-            flags: order.iter().map(flags).collect(),
-            outcomes: gather(if self.is_binary { &[] } else { self.outcomes }, order),
-            weights: gather(self.weights.unwrap_or_default(), order),
-            clusters: gather(self.clusters.unwrap_or_default(), order),
-            by_flags: [(0, 0.0), (1, 0.0), (0, 1.0), (1, 1.0)].map(|(arm, event)| {
-                let mut weight = [0.0; 2];
-                weight[arm] = if self.weights.is_some() { 1.0 } else { self.arm_weights[arm] };
-                Sums { weight, outcome: weight.map(|weight| weight * event) }
-            }),
-        }
+        rows.clear();
+        let arms_and_outcomes = self.arms[range.clone()].iter().zip(&self.outcomes[range.clone()]);
+        rows.flags.extend(arms_and_outcomes.map(flags));
+        append(&mut rows.outcomes, if self.is_binary { &[] } else { self.outcomes }, &range);
+        append(&mut rows.weights, self.weights.unwrap_or_default(), &range);
+        append(&mut rows.clusters, self.clusters.unwrap_or_default(), &range);
+        rows.by_flags = [(0, 0.0), (1, 0.0), (0, 1.0), (1, 1.0)].map(|(arm, event)| {
+            let mut weight = [0.0; 2];
+            weight[arm] = if self.weights.is_some() { 1.0 } else { self.arm_weights[arm] };
+            Sums { weight, outcome: weight.map(|weight| weight * event) }
+        });
     }
 }
 
@@ -143,31 +144,39 @@ impl Rows {
         self.clusters.clear();
     }
 
-    pub fn extend(&mut self, other: &Self, rows: Range<usize>) {
-        self.flags.extend_from_slice(&other.flags[rows.clone()]);
-        self.outcomes.extend_from_slice(other.outcomes.get(rows.clone()).unwrap_or_default());
-        self.weights.extend_from_slice(other.weights.get(rows.clone()).unwrap_or_default());
-        self.clusters.extend_from_slice(other.clusters.get(rows).unwrap_or_default());
+    pub fn extend(&mut self, other: &Self, range: &Range<usize>) {
+        append(&mut self.flags, &other.flags, range);
+        append(&mut self.outcomes, &other.outcomes, range);
+        append(&mut self.weights, &other.weights, range);
+        append(&mut self.clusters, &other.clusters, range);
         self.by_flags = other.by_flags;
     }
 
-    /// The rows in `order`, which sorts `keys`, with the end of each block marked.
-    pub fn sorted(&self, order: &[u32], keys: &[u64]) -> Self {
-        let mut flags = gather(&self.flags, order);
-        for (flags, pair) in flags.iter_mut().zip(order.windows(2)) {
-            *flags |= u8::from(keys[pair[0] as usize] != keys[pair[1] as usize]) * ENDS_BLOCK;
-        }
-        if let Some(last) = flags.last_mut() {
-            *last |= ENDS_BLOCK;
-        }
+    pub fn gather(&self, order: &[u32]) -> Self {
         Self {
-            flags,
+            flags: gather(&self.flags, order),
             outcomes: gather(&self.outcomes, order),
             weights: gather(&self.weights, order),
             clusters: gather(&self.clusters, order),
             by_flags: self.by_flags,
         }
     }
+
+    /// The rows in `order`, which sorts `keys`, with the end of each block marked.
+    pub fn sorted(&self, order: &[u32], keys: &[u64]) -> Self {
+        let mut rows = self.gather(order);
+        for (flags, pair) in rows.flags.iter_mut().zip(order.windows(2)) {
+            *flags |= u8::from(keys[pair[0] as usize] != keys[pair[1] as usize]) * ENDS_BLOCK;
+        }
+        if let Some(last) = rows.flags.last_mut() {
+            *last |= ENDS_BLOCK;
+        }
+        rows
+    }
+}
+
+fn append<T: Copy>(to: &mut Vec<T>, column: &[T], range: &Range<usize>) {
+    to.extend_from_slice(column.get(range.clone()).unwrap_or_default());
 }
 
 fn gather<T: Copy>(column: &[T], order: &[u32]) -> Vec<T> {

@@ -21,7 +21,9 @@ const LANES: usize = 8;
 pub(super) fn best_first(sample: &Sample, workers: Workers) -> Result<Vec<(Rows, Sums)>> {
     let bounds = bucket_bounds(sample);
     let firsts = (0..sample.arms.len()).step_by(CHUNK_ROWS);
-    let chunks = workers.map(firsts, |first| Chunk::deal(sample, first, &bounds))?;
+    let chunks = workers.map_with(firsts, Rows::default, |scratch, first| {
+        Chunk::deal(sample, first, &bounds, scratch)
+    })?;
     let sorted = workers
         .map_with(0..bounds.len(), Bucket::default, |bucket, index| bucket.sort(&chunks, index))?;
     Ok(sorted.into_iter().flatten().collect())
@@ -47,7 +49,7 @@ struct Chunk {
 }
 
 impl Chunk {
-    fn deal(sample: &Sample, first: usize, bounds: &[u64]) -> Self {
+    fn deal(sample: &Sample, first: usize, bounds: &[u64], scratch: &mut Rows) -> Self {
         let end = sample.arms.len().min(first + CHUNK_ROWS);
         let mut buckets = Vec::with_capacity(end - first + LANES);
         for row in (first..end).step_by(LANES) {
@@ -63,11 +65,12 @@ impl Chunk {
             }));
         }
         let (mut order, mut starts) = (vec![0; end - first], vec![0; bounds.len() + 1]);
-        let bucket_of = |row: u32| usize::from(buckets[row as usize - first]);
-        counting_sort(first as u32..end as u32, bucket_of, &mut starts, &mut order);
+        let bucket_of = |row: u32| usize::from(buckets[row as usize]);
+        counting_sort(0..order.len() as u32, bucket_of, &mut starts, &mut order);
         order.truncate(starts[bounds.len()] as usize);
-        let keys = order.iter().map(|&row| sample.key(row as usize)).collect();
-        Self { keys, rows: sample.gather(&order), starts }
+        let keys = order.iter().map(|&row| sample.key(first + row as usize)).collect();
+        sample.read(first..end, scratch);
+        Self { keys, rows: scratch.gather(&order), starts }
     }
 }
 
@@ -122,7 +125,7 @@ impl Bucket {
         for chunk in chunks {
             let range = chunk.starts[index] as usize..chunk.starts[index + 1] as usize;
             self.keys.extend_from_slice(&chunk.keys[range.clone()]);
-            self.rows.extend(&chunk.rows, range);
+            self.rows.extend(&chunk.rows, &range);
         }
         self.find_order();
         let rows = self.rows.sorted(&self.order, &self.keys);

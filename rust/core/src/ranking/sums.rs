@@ -31,10 +31,11 @@ impl Sums {
     /// The treated mean less the control mean, and its slope.
     #[inline]
     pub(super) fn lift(self) -> (f64, Self) {
-        let per_weight = [-1.0 / self.weight[CONTROL], 1.0 / self.weight[TREATED]];
-        let signed_mean = [CONTROL, TREATED].map(|arm| self.outcome[arm] * per_weight[arm]);
-        let weight = [CONTROL, TREATED].map(|arm| -signed_mean[arm] / self.weight[arm]);
-        (signed_mean[CONTROL] + signed_mean[TREATED], Self { weight, outcome: per_weight })
+        let inverse = self.weight.map(f64::recip);
+        let outcome = [-inverse[CONTROL], inverse[TREATED]];
+        let signed_mean = [CONTROL, TREATED].map(|arm| self.outcome[arm] * outcome[arm]);
+        let weight = [CONTROL, TREATED].map(|arm| -signed_mean[arm] * inverse[arm]);
+        (signed_mean[CONTROL] + signed_mean[TREATED], Self { weight, outcome })
     }
 
     #[inline]
