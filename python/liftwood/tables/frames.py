@@ -11,13 +11,32 @@ from liftwood.errors import LiftwoodError, quoted
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
 
+NOT_UTF8 = "the text is not UTF-8. Name its encoding, as in encoding='cp1252' or 'utf-16'."
+RAGGED = (
+    "has more values than the header has names. Put quotes around values that hold the "
+    "separator, or say how the file is laid out with separator= and skip_lines=."
+)
+_STRAY_QUOTE = 'a quote (") is unbalanced. Close it, or double it inside a quoted value.'
+# polars' advice on these names options that Liftwood does not have.
+_CAUSES = {
+    "invalid utf-8": NOT_UTF8,
+    "found more fields": f"a row {RAGGED}",
+    "CSV malformed": _STRAY_QUOTE,
+    'could not parse `"': _STRAY_QUOTE,
+}
+
 
 @contextmanager
-def reading() -> Iterator[None]:
+def reading(path: str | None = None) -> Iterator[None]:
+    """Turn a failure of polars or of the system into a `LiftwoodError` that names the cause."""
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError) as error:
-        raise LiftwoodError(f"Cannot read the rows: {error}") from error
+    except (pl.exceptions.PolarsError, OSError, EOFError) as error:
+        message = str(error).strip()
+        known = (cause for sign, cause in _CAUSES.items() if sign in message)
+        cause = next(known, message.partition("\n\n")[0])
+        subject = f"read {path!r}" if path else "process the rows"
+        raise LiftwoodError(f"Cannot {subject}: {cause}") from error
 
 
 def collect(frame: Frame) -> pl.DataFrame:
@@ -28,16 +47,55 @@ def collect(frame: Frame) -> pl.DataFrame:
 
 
 def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """The columns, in row order. Only a few batches of a lazy frame are in memory at once."""
     if isinstance(frame, pl.DataFrame):
-        yield frame[list(columns)]
+        with reading():
+            batch = pl.DataFrame([frame.get_column(name) for name in columns])
+        yield batch
         return
     with reading():
-        yield from frame.select(pl.selectors.by_name(columns)).collect_batches()
+        yield from frame.select(column(name) for name in columns).collect_batches()
+
+
+def column(name: str) -> pl.Expr:
+    """`pl.col` for a name from the user, which may look like a pattern, as `^a$` and `*` do."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+def column_types(frame: Frame) -> pl.Schema:
+    with reading():
+        return frame.collect_schema()
 
 
 def require_columns(frame: Frame, names: Iterable[str], role: str) -> None:
-    present = frame.collect_schema().names()
+    """Refuse missing columns by name. `role` says what they were wanted as, such as "outcome"."""
+    present = column_types(frame)
     missing = [name for name in names if name not in present]
-    if missing:
-        close = get_close_matches(missing[0], present)
-        raise LiftwoodError(f"No {role} column {quoted(missing)}. Close: {quoted(close)}.")
+    if not missing:
+        return
+    folded = {name.casefold(): name for name in present}
+    close = {
+        folded[match]: None
+        for name in missing[:20]
+        for match in get_close_matches(str(name).casefold(), folded, n=2)
+    }
+    subject = "column {} is" if len(missing) == 1 else "columns {} are"
+    hint = f" Did you mean {quoted(close)}?" if close else ""
+    raise LiftwoodError(
+        f"The {role} {subject.format(quoted(missing))} not in the data.{hint} "
+        f"The columns are: {quoted(present) or 'none'}."
+    )
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Number every copy of a repeated name, so that asking for the bare name never picks one."""
+    if len(set(names)) == len(names):
+        return list(names)
+    return distinct_names(
+        [
+            f"{name} ({names[: index + 1].count(name)})" if names.count(name) > 1 else name
+            for index, name in enumerate(names)
+        ]
+    )

@@ -1,17 +1,23 @@
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+"""The features that a model was trained on. It travels with the model."""
 
-import numpy as np
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Self, get_args
+
 import polars as pl
 
-from liftwood.tables.features import Column, Feature
-from liftwood.tables.frames import Frame, collect, require_columns
-from liftwood.tables.spelling import spell
+from liftwood import arguments
+from liftwood.errors import LiftwoodError, quoted
+from liftwood.tables.features import Column, Feature, Kind, TimeUnit
+from liftwood.tables.frames import Frame, collect, column, column_types, require_columns
+from liftwood.tables.inference import infer_features
+from liftwood.tables.notation import CLEAR_DATES, RIVAL_DATES
 
 
 @dataclass(frozen=True)
 class Encoded:
+    """Arrays in schema order, and for each category with unseen levels, the rows that have one."""
+
     columns: list[Column]
     unseen: dict[str, int]
 
@@ -27,47 +33,79 @@ class Schema:
     @classmethod
     def infer(
         cls, frame: Frame, names: Sequence[str], *, categorical: Collection[str] = ()
-    ) -> "Schema":
+    ) -> Self:
+        """The schema of training columns. Only text and `categorical` columns are read."""
+        names, categorical = arguments.names(names), arguments.names(categorical)
         require_columns(frame, names, "feature")
-        types, features = frame.collect_schema(), []
-        for name in names:
-            if name in categorical or types[name] in (pl.String, pl.Categorical, pl.Enum):
-                counts = (
-                    spell(collect(frame.select(name))[name]).drop_nulls().alias("v").value_counts()
-                )
-                levels = counts.sort("count", "v", descending=[True, False])["v"]
-                features.append(Feature(name, "category", tuple(levels)))
-            else:
-                features.append(Feature(name, "float" if types[name].is_float() else "integer"))
-        return cls(tuple(features))
+        if strangers := [name for name in categorical if name not in names]:
+            raise LiftwoodError(
+                f"categorical= names {quoted(strangers)}, but the features are {quoted(names)}."
+            )
+        return cls(infer_features(frame, names, categorical))
 
     def check(self, frame: Frame) -> None:
+        """Refuse missing columns, and types that the features cannot be read from."""
         require_columns(frame, self.names, "feature")
+        types = column_types(frame)
+        for feature in self.features:
+            try:
+                feature.check(types[feature.name])
+            except LiftwoodError:
+                # A column of nothing but nulls gets whatever type its writer defaults to.
+                if collect(frame.select(column(feature.name).count())).item():
+                    raise
 
     def encode(self, batch: pl.DataFrame) -> Encoded:
-        columns: list[Column] = []
-        for feature in self.features:
-            values = batch[feature.name]
-            if feature.is_category:
-                codes = spell(values).cast(pl.Enum(feature.levels), strict=False).to_physical()
-                bins = (codes.cast(pl.Int64) + 1).fill_null(0).clip(0, 255).cast(pl.UInt8)
-                columns.append((bins.to_numpy(), None))
-            elif values.dtype.is_float():
-                columns.append((np.ascontiguousarray(values.to_numpy()), None))
-            else:
-                missing = values.is_null().to_numpy() if values.null_count() else None
-                columns.append((values.cast(pl.Int64).fill_null(0).to_numpy(), missing))
-        return Encoded(columns, {})
+        """Arrays for the engine, sharing the batch's memory where they can. Thread-safe."""
+        columns, unseen = [], {}
+        try:
+            for feature in self.features:
+                array, unseen_rows = feature.encode(batch.get_column(feature.name))
+                columns.append(array)
+                if unseen_rows:
+                    unseen[feature.name] = unseen_rows
+        except pl.exceptions.ColumnNotFoundError:
+            require_columns(batch, self.names, "feature")
+            raise
+        return Encoded(columns, unseen)
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
         return {
             "features": [
-                {"name": f.name, "kind": f.kind, "levels": list(f.levels)} for f in self.features
+                {field.name: getattr(feature, field.name) for field in fields(feature)}
+                | {"levels": list(feature.levels)}
+                for feature in self.features
             ]
         }
 
     @classmethod
-    def from_dict(cls, stored: Any) -> "Schema":
-        return cls(
-            tuple(Feature(f["name"], f["kind"], tuple(f["levels"])) for f in stored["features"])
-        )
+    def from_dict(cls, stored: Any) -> Self:
+        try:
+            schema = cls(tuple(map(_stored_feature, stored["features"])))
+        except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+            raise LiftwoodError(f"The stored schema is damaged: {error}") from error
+        if len(set(schema.names)) < len(schema.features):
+            raise LiftwoodError("The stored schema is damaged: it names a feature twice.")
+        return schema
+
+
+def _stored_feature(stored: Any) -> Feature:
+    feature = Feature(**{**stored, "levels": tuple(stored["levels"])})
+    texts = (feature.name, feature.symbol, *feature.levels)
+    is_dated = feature.kind in ("date", "datetime")
+    is_sound = (
+        isinstance(stored["levels"], list)
+        and all(isinstance(text, str) for text in texts)
+        and feature.kind in get_args(Kind)
+        and feature.time_unit in get_args(TimeUnit)
+        and feature.style in ("", *(CLEAR_DATES + RIVAL_DATES if is_dated else ".,"))
+        and len(set(feature.levels) - {""}) == len(feature.levels)
+        and (feature.is_category or not feature.levels)
+        and (feature.time_zone is None or feature.kind == "datetime")
+    )
+    if not is_sound:
+        raise ValueError(f"feature {feature.name!r} is not valid.")
+    if feature.time_zone is not None:
+        feature.show(0)  # polars refuses a zone that it does not know.
+    return feature

@@ -1,14 +1,28 @@
+"""The one way in for rows of any form."""
+
 import os
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol, TypeAlias
 
-import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from liftwood import arguments
+from liftwood.tables.files import expand, scan_files
 from liftwood.tables.frames import Frame
+from liftwood.tables.memory import to_frame
+from liftwood.tables.options import ReadOptions
 from liftwood.tables.schema import Schema
 
-Rows: TypeAlias = Any
+
+class ArrowRows(Protocol):
+    """A pandas frame, an Arrow table, or anything else that exports an Arrow stream."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+FilePath: TypeAlias = str | os.PathLike[str]
+Rows: TypeAlias = Frame | ArrowRows | NDArray[Any] | FilePath | Sequence[FilePath]
 
 
 def scan(
@@ -18,18 +32,31 @@ def scan(
     decimal_comma: bool | None = None,
     encoding: str | None = None,
     skip_lines: int | None = None,
-    null_values: str | Sequence[str] | None = None,
+    null_values: str | Iterable[str] | None = None,
     date_format: str | None = None,
     schema: Schema | None = None,
-    keep: str | Sequence[str] = (),
+    keep: str | Iterable[str] = (),
 ) -> Frame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source
-    if isinstance(source, str | os.PathLike):
-        path = os.fspath(source)
-        if path.endswith(".parquet"):
-            return pl.scan_parquet(path)
-        return pl.scan_csv(path, infer_schema_length=None, null_values="NA")
-    if isinstance(source, np.ndarray):
-        return pl.DataFrame({f"x{i}": column for i, column in enumerate(source.T)})
-    return pl.DataFrame(source)
+    """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
+
+    Args:
+        source: A polars or pandas frame, an Arrow table, a 2-D NumPy array (columns `x0`, `x1`,
+            ...), or the path, paths or glob of Parquet, CSV, Arrow IPC or Excel files.
+        separator: The character between the values of a CSV file. By default it is detected.
+        decimal_comma: Whether numbers are written as 1.234,5 or as 1,234.5.
+        encoding: The encoding of a CSV file that is not UTF-8. Such a file is held in memory.
+        skip_lines: The number of lines above the header. By default titles are skipped.
+        null_values: The words for a missing value, in every column. By default `NA`, `NULL` and
+            the like are missing among numbers and dates, and stay as they are among text.
+        date_format: The format of dates, such as `"%d/%m/%Y"`.
+        schema: The schema of the model that will score the rows, whose categories stay text.
+        keep: Columns of a CSV or Excel file to leave as they were typed, such as ids.
+    """
+    options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
+    parts = source if isinstance(source, list | tuple) else [source]
+    paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
+    if paths and len(paths) == len(parts):
+        features = schema.features if schema else ()
+        return scan_files(expand(paths), options, features, arguments.names(keep))
+    options.refuse_for("rows that are already in a frame or an array")
+    return source if isinstance(source, pl.DataFrame | pl.LazyFrame) else to_frame(source)

@@ -1,0 +1,140 @@
+"""The table in a CSV or Excel file, with every cell still as text."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from statistics import mode
+
+import polars as pl
+
+from liftwood.errors import LiftwoodError
+from liftwood.tables.frames import NOT_UTF8, distinct_names
+from liftwood.tables.options import ReadOptions
+
+_LINES_SEARCHED = 40
+_SEPARATORS = [",", ";", "\t", "|"]
+_NUMBER = re.compile(r"[+-]?[\d.,]*\d")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The rows below the header. Columns are named by position, and may outnumber `names`."""
+
+    path: str
+    rows: pl.LazyFrame
+    names: list[str]
+    separator: str
+
+    def in_order_of(self, names: list[str]) -> pl.LazyFrame:
+        """The rows, with each column at the position that its name has in another header."""
+        if names == self.names:
+            return self.rows
+        return self.rows.rename(
+            {str(position): str(names.index(name)) for position, name in enumerate(self.names)}
+        )
+
+
+def csv_cells(path: str, options: ReadOptions) -> Cells:
+    skipped = options.skip_lines or 0
+    try:
+        with gzip.open(path) if path.lower().endswith(".gz") else Path(path).open("rb") as file:
+            text = io.TextIOWrapper(file, options.encoding or "utf-8", newline="")
+            lines = list(islice(text, skipped + _LINES_SEARCHED))
+            # polars streams nothing but UTF-8.
+            source = ("".join(lines) + text.read()).encode() if options.encoding else path
+        top = "".join(lines[skipped:]).removeprefix("\ufeff").replace("\0", "")
+        separator = options.separator or _sniff_separator(top)
+        reader = csv.reader(io.StringIO(top, newline=""), delimiter=separator)
+        parsed = [(row, reader.line_num) for row in reader]
+    except UnicodeError as error:
+        cause = f"the text is not {options.encoding}." if options.encoding else NOT_UTF8
+        raise LiftwoodError(f"Cannot read {path!r}: {cause}") from error
+    except (csv.Error, zlib.error) as error:
+        raise LiftwoodError(f"Cannot read {path!r} as CSV: {error}.") from error
+    top_rows = [row for row, _ in parsed]
+    header = _header_index(path, top_rows, options)
+    # One spare column shows which row is too long, and lets a row end in a separator.
+    width = max(map(len, top_rows[header:])) + 1
+    header_end = skipped + parsed[header][1]
+    rows = pl.scan_csv(
+        source,
+        has_header=False,
+        separator=separator,
+        skip_lines=header_end,
+        eol_char="\r" if lines[header_end - 1].endswith("\r") else "\n",
+        schema={str(position): pl.String for position in range(width)},
+        missing_columns="insert",
+        raise_if_empty=False,
+        glob=False,
+    )
+    return Cells(path, rows, _names(top_rows[header]), separator)
+
+
+def excel_cells(path: str, options: ReadOptions) -> Cells:
+    try:
+        import fastexcel
+    except ImportError as error:
+        raise LiftwoodError(
+            f"Reading {path!r} needs the excel extra: pip install 'liftwood[excel]'."
+        ) from error
+    try:
+        book = fastexcel.read_excel(path)
+        shown = pl.DataFrame(book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string"))
+        stored = pl.DataFrame(book.load_sheet(0, header_row=None, skip_rows=0, dtypes="float"))
+    except fastexcel.FastExcelError as error:
+        cause = str(error).partition("\n")[0]
+        raise LiftwoodError(f"Cannot read {path!r} as an Excel workbook: {cause}") from error
+    sheet = pl.DataFrame(
+        _exact_text(text, number).alias(str(position))
+        for position, (text, number) in enumerate(zip(shown, stored, strict=True))
+    ).slice(options.skip_lines or 0)
+    top_rows = sheet.head(_LINES_SEARCHED).fill_null("").rows()
+    header = _header_index(path, top_rows, options)
+    return Cells(path, sheet.slice(header + 1).lazy(), _names(top_rows[header]), ",")
+
+
+def _exact_text(text: pl.Series, number: pl.Series) -> pl.Series:
+    """Excel's reader rounds numbers to nine decimals as text, and gives each date a midnight."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    return number.cast(pl.String).zip_with(rounded, text).str.strip_suffix(" 00:00:00")
+
+
+def _sniff_separator(top: str) -> str:
+    from clevercsv import Detector
+
+    dialect = Detector().detect(top, delimiters=_SEPARATORS)
+    return dialect.delimiter if dialect and dialect.delimiter else ","
+
+
+def _header_index(path: str, rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
+    """Titles, notes and group names above the header fill fewer cells than it does."""
+    filled = {
+        index: values
+        for index, row in enumerate(rows)
+        if (values := [cell.strip() for cell in row if cell.strip()])
+    }
+    if not filled:
+        where = f" after line {options.skip_lines}" if options.skip_lines else ""
+        raise LiftwoodError(f"{path!r} is empty{where}. It needs a row of column names.")
+    if options.skip_lines is not None:
+        return min(filled)
+    usual_width = mode(len(rows[index]) for index in reversed(filled))
+    widest = min(max(map(len, filled.values())), usual_width)
+    header = next(index for index, values in filled.items() if 2 * len(values) > widest)
+    for index, values in filled.items():
+        if len(filled[header]) < len(values) <= widest and not any(map(_NUMBER.fullmatch, values)):
+            header = index
+    return header
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    names = [cell.strip().strip('"') for cell in header]
+    while names and not names[-1]:
+        names.pop()
+    return distinct_names([name or f"column_{index + 1}" for index, name in enumerate(names)])

@@ -1,0 +1,86 @@
+"""The levels of a category, and the bin that each row falls in."""
+
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood.tables.notation import MISSING_WORDS, TRUTH_WORDS, evaluate, tidy
+from liftwood.tables.spelling import spell
+
+POOLED_BIN = 255
+
+
+class LevelBins:
+    """Bin 0 is for missing and unseen values. Levels follow in order, and the last bin pools."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self._levels = levels
+        self._vocabulary = pl.Enum(levels)
+
+    def encode(self, values: pl.Series) -> tuple[NDArray[np.uint8], int]:
+        """The bins, and the number of rows whose level is unseen."""
+        if not isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum):
+            return self._encode_distinct(values)
+        bins = self._exact_bins(values)
+        if len(bins) - np.count_nonzero(bins) == values.null_count():
+            return bins, 0
+        unmatched = np.flatnonzero(bins == 0)
+        bins[unmatched], unseen = self._encode_distinct(values.gather(unmatched))
+        return bins, unseen
+
+    def _exact_bins(self, text: pl.Series) -> NDArray[np.uint8]:
+        codes = text.cast(self._vocabulary, strict=False).to_physical()
+        if codes.has_nulls():
+            # The entry after the last level's is bin 0.
+            codes = codes.fill_null(len(self._levels))
+        bins: NDArray[np.uint8] = self._bin_of_code.take(codes.to_numpy())
+        return bins
+
+    def _encode_distinct(self, values: pl.Series) -> tuple[NDArray[np.uint8], int]:
+        """Look up each distinct value once, allowing for other ways to write a level."""
+        distinct = values.drop_nulls().unique()
+        if distinct.is_empty():
+            return np.zeros(len(values), np.uint8), 0
+        text = evaluate(tidy(pl.first()), spell(distinct))
+        bins = self._exact_bins(text).astype(np.int16)
+        unmatched = np.flatnonzero((bins == 0) & text.is_not_null().to_numpy())
+        bins[unmatched] = [self._loose_bin(each) for each in text.gather(unmatched)]
+        rows = values.replace_strict(distinct, pl.Series(bins), default=0).to_numpy()
+        return rows.clip(min=0).astype(np.uint8), int(np.count_nonzero(rows < 0))
+
+    def _loose_bin(self, text: str) -> int:
+        """-1 stands for an unseen level."""
+        return self._bin_of_meaning.get(self._meaning(text), 0 if text in MISSING_WORDS else -1)
+
+    def _meaning(self, text: str) -> Decimal | str:
+        """What 1, 1.0, 01 and true have in common, since a change of format swaps them."""
+        word = text.lower()
+        if word in ("true", "false") or (self._is_yes_or_no and word in TRUTH_WORDS):
+            return Decimal(TRUTH_WORDS[word])
+        try:
+            return (
+                Decimal(text) if text[-1].isdigit() and word.strip("+-.e0123456789") == "" else text
+            )
+        except InvalidOperation:
+            return text
+
+    @cached_property
+    def _bin_of_code(self) -> NDArray[np.uint8]:
+        bins = np.arange(1, len(self._levels) + 1).clip(max=POOLED_BIN)
+        return np.append(bins, 0).astype(np.uint8)
+
+    @cached_property
+    def _is_yes_or_no(self) -> bool:
+        return all(level.lower() in TRUTH_WORDS or level in MISSING_WORDS for level in self._levels)
+
+    @cached_property
+    def _bin_of_meaning(self) -> dict[Decimal | str, int]:
+        meanings = [self._meaning(level) for level in self._levels]
+        uses = Counter(meanings)
+        bins = zip(meanings, self._bin_of_code.tolist(), strict=False)
+        return {meaning: bin for meaning, bin in bins if uses[meaning] == 1}

@@ -1,0 +1,90 @@
+"""pandas, Arrow and NumPy rows as polars frames. Neither pandas nor pyarrow is imported."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood.errors import LiftwoodError
+from liftwood.tables.frames import distinct_names, reading
+from liftwood.tables.spelling import spell, spell_value
+
+
+def to_frame(source: Any) -> pl.DataFrame:
+    pandas = sys.modules.get("pandas")
+    with reading():
+        if isinstance(source, np.ndarray):
+            return _from_array(source)
+        if pandas and isinstance(source, pandas.DataFrame):
+            names = distinct_names([str(name) for name in source.columns])
+            columns = (_from_pandas(values) for _, values in source.items())
+            return pl.DataFrame(dict(zip(names, columns, strict=True)))
+        is_column = len(getattr(source, "shape", ())) == 1 or hasattr(source, "chunks")
+        if hasattr(source, "__arrow_c_stream__") and not is_column:
+            return pl.DataFrame(source)
+    raise LiftwoodError(
+        "Rows must be a polars or pandas frame, an Arrow table, a 2-D NumPy array, or the path or "
+        f"glob of files, not {type(source).__name__}."
+    )
+
+
+def _from_array(array: NDArray[Any]) -> pl.DataFrame:
+    if array.ndim != 2:
+        raise LiftwoodError(
+            f"A NumPy array of rows must be 2-D, not of shape {array.shape}. "
+            "Use array.reshape(-1, 1) for one feature, or array.reshape(1, -1) for one row."
+        )
+    names = [f"x{index}" for index in range(array.shape[1])]
+    if type(array) is np.ndarray and _is_native_number(array.dtype) and array.size:
+        return pl.from_numpy(array, schema=names, orient="row")
+    columns = array.T if np.ma.isMaskedArray(array) else np.asarray(array).T
+    return pl.DataFrame(dict(zip(names, map(_from_numpy, columns), strict=True)))
+
+
+def _is_native_number(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind in "biuf" and dtype.isnative and dtype.itemsize <= 8
+
+
+def _from_numpy(values: NDArray[Any]) -> pl.Series:
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns"):
+        values = values.astype(f"{values.dtype.kind}8[ms]")
+    is_typed = _is_native_number(values.dtype) or values.dtype.kind in "mM"
+    if is_typed and not np.ma.isMaskedArray(values):
+        return pl.Series(np.ascontiguousarray(values))
+    return _from_objects(values.tolist())
+
+
+def _from_pandas(values: Any) -> pl.Series:
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
+        return _from_numpy(values.to_numpy())
+    try:
+        converted = pl.from_pandas(values.to_frame("values")).to_series()
+    except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
+        # pyarrow is not installed, or the column mixes types.
+        converted = _from_objects(values.astype(object).where(values.notna(), None).tolist())
+    if values.dtype.name == "category" and not isinstance(
+        converted.dtype, pl.Categorical | pl.Enum
+    ):
+        return spell(converted).cast(pl.Categorical)
+    return converted
+
+
+def _from_objects(objects: list[Any]) -> pl.Series:
+    """Python values. A mix of text and others becomes text, as it would in a file."""
+    values = [
+        value.item() if isinstance(value, np.number | np.bool_) else value for value in objects
+    ]
+    values = [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+    types = set(map(type, values)) - {type(None)}
+    try:
+        if len(types) > 1 and types <= {bool, int, float}:
+            return pl.Series(values, dtype=pl.Float64 if float in types else pl.Int64, strict=False)
+        if len(types) > 1:
+            values = [None if value is None else spell_value(value) for value in values]
+        return pl.Series(values)
+    except (TypeError, ValueError, OverflowError):
+        # Refused by name if the column is ever used.
+        return pl.Series(objects, dtype=pl.Object)

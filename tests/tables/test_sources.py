@@ -1,0 +1,162 @@
+"""Every form of rows gives the same frame."""
+
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from liftwood.errors import LiftwoodError
+from liftwood.tables import Schema, batches, collect, require_columns, scan
+from polars.testing import assert_frame_equal
+
+ROWS = pl.DataFrame(
+    {
+        "n": [1, None, 3],
+        "x": [0.1234567890123, 1e-12, None],
+        "level": ["None", "NA", None],
+        "code": ["007", "012", "113"],
+        "flag": [True, None, False],
+        "day": [date(2024, 1, 2), None, date(2023, 5, 6)],
+    }
+)
+WRITERS = {
+    "parquet": "write_parquet",
+    "csv": "write_csv",
+    "arrow": "write_ipc",
+    "xlsx": "write_excel",
+}
+
+
+def write(rows, path):
+    getattr(rows, WRITERS[path.suffix[1:]])(path)
+    return path
+
+
+def test_polars_frames_pass_through():
+    lazy = ROWS.lazy()
+    assert scan(ROWS) is ROWS
+    assert scan(lazy) is lazy
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_files_are_lazy_and_found_despite_brackets(tmp_path, ending):
+    rows = scan(str(write(ROWS, tmp_path / f"g[1].{ending}")))
+    assert isinstance(rows, pl.LazyFrame)
+    assert_frame_equal(collect(rows), ROWS, check_exact=True)
+
+
+def test_a_workbook_with_a_title(tmp_path):
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(tmp_path / "rows.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write(0, 0, "Campaign")
+        ROWS.write_excel(book, sheet, position="A4")
+    assert_frame_equal(collect(scan(tmp_path / "rows.xlsx")), ROWS)
+
+
+@pytest.mark.parametrize("ending", WRITERS)
+def test_several_files_join_by_name_in_order(tmp_path, ending):
+    late = write(pl.DataFrame({"b": ["y"], "a": [2.5]}), tmp_path / f"2.{ending}")
+    early = write(pl.DataFrame({"a": [1], "b": ["x"]}), tmp_path / f"1.{ending}")
+    assert collect(scan(tmp_path / f"*.{ending}")).rows() == [(1.0, "x"), (2.5, "y")]
+    assert collect(scan([late, early, late]))["a"].to_list() == [2.5, 1.0, 2.5]
+    write(pl.DataFrame({"a": [1]}), tmp_path / f"3.{ending}")
+    with pytest.raises(LiftwoodError, match=rf"3\.{ending}' has 'b'"):
+        scan(tmp_path / f"*.{ending}")
+
+
+@pytest.mark.parametrize("ending", ["parquet", "arrow", "xlsx", "csv.gz", "docx"])
+def test_an_unreadable_file_is_named(tmp_path, ending):
+    (tmp_path / f"bad.{ending}").write_bytes(b"not what its name says")
+    with pytest.raises(LiftwoodError, match=f"bad.{ending}"):
+        scan(tmp_path / f"bad.{ending}")
+
+
+def test_paths_that_name_no_file(tmp_path):
+    with pytest.raises(LiftwoodError, match="No file matches"):
+        scan(tmp_path / "*.csv")
+    with pytest.raises(LiftwoodError, match="is a folder"):
+        scan(tmp_path)
+
+
+def test_options_that_do_not_apply_are_refused(tmp_path):
+    for source in (ROWS, write(ROWS, tmp_path / "r.parquet"), write(ROWS, tmp_path / "r.xlsx")):
+        with pytest.raises(LiftwoodError, match="separator= does not apply"):
+            scan(source, separator=";")
+
+
+def test_arrow():
+    assert_frame_equal(scan(ROWS.to_arrow()), ROWS)
+    assert_frame_equal(scan(ROWS.to_arrow().to_batches()[0]), ROWS)
+
+
+def test_pandas():
+    frame = pd.DataFrame(
+        {
+            0: pd.array([2**60 + 1, None], dtype="Int64"),
+            "text": ["a", None],
+            "mixed": [1.0, "a"],
+            "codes": pd.Categorical([10, 20]),
+            "day": pd.to_datetime(["2024-01-02", None]).as_unit("s"),
+        }
+    )
+    rows = scan(frame)
+    assert rows.columns == ["0", "text", "mixed", "codes", "day"]
+    assert rows.drop("day").rows() == [(2**60 + 1, "a", "1", "10"), (None, None, "a", "20")]
+    assert rows["codes"].dtype == pl.Categorical
+    assert rows["day"].dt.date().to_list() == [date(2024, 1, 2), None]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_square_array_is_read_as_rows(order):
+    rows = scan(np.array([[1, 2], [3, 4]], np.float32, order=order))
+    assert_frame_equal(rows, pl.DataFrame({"x0": [1, 3], "x1": [2, 4]}).cast(pl.Float32))
+
+
+def test_object_and_masked_arrays():
+    objects = np.array([[1, "a", 1, {}], [np.float32(2.5), np.nan, None, 3]], dtype=object)
+    rows = scan(objects)
+    assert rows.drop("x3").rows() == [(1.0, "a", 1), (2.5, None, None)]
+    with pytest.raises(LiftwoodError, match="'x3' has type Object"):
+        Schema.infer(rows, rows.columns)
+    assert scan(np.ma.masked_equal([[1, 9]], 9)).row(0) == (1, None)
+
+
+@pytest.mark.parametrize(
+    "source", [np.zeros(3), None, [], [[1, 2]], pl.Series([1]), pd.Series([1])]
+)
+def test_what_is_not_rows_is_refused(source):
+    with pytest.raises(LiftwoodError, match="2-D"):
+        scan(source)
+
+
+def test_importing_loads_no_optional_library():
+    code = "import sys, liftwood.tables; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"pandas", "pyarrow", "clevercsv", "fastexcel"} & set(loaded)
+
+
+def test_lazy_batches_come_in_order(tmp_path):
+    rows = pl.DataFrame({"^n$": range(300_000), "n": 0})
+    rows.write_parquet(tmp_path / "rows.parquet", row_group_size=50_000)
+    parts = list(batches(scan(tmp_path / "rows.parquet"), ["^n$"]))
+    assert len(parts) > 1
+    assert pl.concat(parts).to_series().equals(rows.to_series(), check_names=True)
+
+
+def test_a_file_that_vanishes_is_named(tmp_path):
+    rows = scan(write(ROWS, tmp_path / "gone.parquet"))
+    (tmp_path / "gone.parquet").unlink()
+    with pytest.raises(LiftwoodError, match=r"gone\.parquet"):
+        collect(rows)
+    with pytest.raises(LiftwoodError, match=r"gone\.parquet"):
+        list(batches(rows, ["n"]))
+
+
+def test_missing_columns_are_named_with_close_matches():
+    with pytest.raises(LiftwoodError, match=r"outcome columns 'LEVELS', 'q' .* mean 'level'\?"):
+        require_columns(ROWS, ["n", "LEVELS", "q"], "outcome")
