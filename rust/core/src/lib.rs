@@ -1,5 +1,13 @@
 //! Liftwood's engine. It knows nothing of Python.
 
+pub mod bins;
 pub mod error;
+pub mod grow;
+pub mod random;
 pub mod ranking;
+pub mod score;
+pub mod simd;
+pub mod stored;
+pub mod tree;
+pub mod uplift;
 pub mod workers;

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Told how many tasks are done, on the calling thread. Returning false stops the work.
-pub type Watch<'a> = &'a dyn Fn(usize) -> bool;
+pub type Watch<'a> = &'a (dyn Fn(usize) -> bool + Sync);
 
 #[derive(Clone, Copy)]
 pub struct Workers<'a> {

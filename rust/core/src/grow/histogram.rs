@@ -1,0 +1,119 @@
+//! One node's histograms: a table of cells for each stratum and drawn feature.
+
+use super::rows::Batch;
+use super::tally::{Moments, Tally};
+use crate::bins::{BINS, Matrix};
+use crate::simd::prefetch;
+
+/// Features filled in one pass over the rows. More would not fit in registers.
+const PASS: usize = 6;
+const LARGEST_ROW_IN_ONE_LINE: usize = 32;
+
+/// Aligned, so that no cell straddles a cache line.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Table<Cell>([Cell; BINS]);
+
+pub(super) struct Histogram<T: Tally> {
+    pub features: Vec<u16>,
+    /// By stratum, then feature.
+    tables: Vec<Table<T::Cell>>,
+}
+
+impl<T: Tally> Histogram<T> {
+    pub fn new() -> Self {
+        Self { features: Vec::new(), tables: Vec::new() }
+    }
+
+    pub fn reset(&mut self, features: &[u16], strata: usize) {
+        self.features.clear();
+        self.features.extend(features);
+        self.tables.clear();
+        self.tables.resize(strata * features.len(), Table([T::Cell::default(); BINS]));
+    }
+
+    pub fn add(&mut self, batch: Batch, matrix: Matrix, tally: &T) {
+        let count = self.features.len();
+        if count == 0 {
+            return prefetch_rows(batch, matrix, tally);
+        }
+        let tables = &mut self.tables[batch.stratum * count..][..count];
+        let size = count.div_ceil(count.div_ceil(PASS));
+        for (features, tables) in self.features.chunks(size).zip(tables.chunks_mut(size)) {
+            let fill = match features.len() {
+                1 => fill::<T, 1>,
+                2 => fill::<T, 2>,
+                3 => fill::<T, 3>,
+                4 => fill::<T, 4>,
+                5 => fill::<T, 5>,
+                _ => fill::<T, PASS>,
+            };
+            fill(batch, matrix, tally, features, tables);
+        }
+    }
+
+    /// The moments of one arm in each bin of the feature at `slot`.
+    #[inline(always)]
+    pub fn arm(&self, slot: usize, arm: usize) -> impl Fn(u8) -> Moments {
+        let table =
+            |part| &self.tables[(arm * T::STRATA_PER_ARM + part) * self.features.len() + slot];
+        let (first, last) = (table(0), table(T::STRATA_PER_ARM - 1));
+        const { assert!(T::STRATA_PER_ARM <= 2) };
+        #[inline(always)]
+        move |bin| {
+            let moments = T::moments(first.0[usize::from(bin)], 0);
+            match T::STRATA_PER_ARM {
+                1 => moments,
+                _ => moments + T::moments(last.0[usize::from(bin)], 1),
+            }
+        }
+    }
+
+    /// The bins of the feature at `slot` that hold rows, ascending.
+    #[inline(always)]
+    pub fn occupied<'a>(&self, slot: usize, bins: &'a mut [u8; BINS]) -> &'a mut [u8] {
+        let mut has_rows = [0u8; BINS];
+        for table in self.tables[slot..].iter().step_by(self.features.len()) {
+            for (has_rows, cell) in has_rows.iter_mut().zip(&table.0) {
+                *has_rows |= u8::from(!T::is_empty(cell));
+            }
+        }
+        let mut count = 0;
+        for (bin, &has_rows) in has_rows.iter().enumerate() {
+            bins[count % BINS] = bin as u8;
+            count += usize::from(has_rows);
+        }
+        &mut bins[..count]
+    }
+}
+
+pub(super) fn prefetch_rows(batch: Batch, matrix: Matrix, tally: &impl Tally) {
+    for &row in &batch.ahead[..batch.rows.len()] {
+        prefetch(matrix.bytes, row as usize * matrix.stride);
+        tally.prefetch(row);
+    }
+}
+
+fn fill<T: Tally, const N: usize>(
+    batch: Batch,
+    matrix: Matrix,
+    tally: &T,
+    features: &[u16],
+    tables: &mut [Table<T::Cell>],
+) {
+    let features: [usize; N] = std::array::from_fn(|at| features[at].into());
+    let tables = &mut tables[..N];
+    assert!(features.iter().all(|&feature| feature < matrix.stride));
+    for (&row, &ahead) in batch.rows.iter().zip(batch.ahead) {
+        let start = ahead as usize * matrix.stride;
+        prefetch(matrix.bytes, start + features[0]);
+        if matrix.stride > LARGEST_ROW_IN_ONE_LINE {
+            prefetch(matrix.bytes, start + features[N - 1]);
+        }
+        tally.prefetch(ahead);
+        let (bins, cell) = (matrix.row(row), tally.cell(row));
+        for (table, &feature) in tables.iter_mut().zip(&features) {
+            T::add(&mut table.0[usize::from(bins[feature])], cell);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The one grower. A method plugs in a [`Tally`], which says what a histogram cell sums, and a
+//! [`Criterion`], which scores splits and says what a node keeps.
+
+mod criterion;
+mod histogram;
+mod lanes;
+mod levels;
+mod rows;
+mod splitter;
+mod tally;
+
+use std::cell::LazyCell;
+
+pub use criterion::{Criterion, Cuts, Parent, RESOLUTION};
+use histogram::{Histogram, prefetch_rows};
+pub use lanes::Lanes;
+pub use rows::{Rows, Runs};
+use splitter::{Choice, Scratch, Splitter};
+pub use tally::{Counts, Moments, PlainSums, Sums, Tally, WeightedSums};
+
+use crate::bins::Matrix;
+use crate::random::Random;
+use crate::simd::Instructions;
+use crate::tree::{Node, Split, Tree};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    /// Splits from root to leaf.
+    pub max_depth: usize,
+    pub min_leaf_rows: usize,
+    /// The share of a node's rows that each child must keep.
+    pub min_child_share: f64,
+    pub features_per_split: usize,
+    /// The chance that a node draws one feature only.
+    pub single_feature_chance: f64,
+}
+
+/// A node whose split is still to be found or made.
+struct Open {
+    node: usize,
+    depth: usize,
+    arms: Vec<Moments>,
+    runs: Runs,
+}
+
+/// Grows one tree after another, reusing its buffers.
+pub struct Grower<'a, T: Tally, C> {
+    pub rows: Rows,
+    matrix: Matrix<'a>,
+    tally: &'a T,
+    criterion: &'a C,
+    shape: Shape,
+    instructions: Instructions,
+    histograms: [Histogram<T>; 2],
+    scratch: Scratch,
+    feature_deck: Vec<u16>,
+}
+
+impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
+    pub fn new(
+        matrix: Matrix<'a>,
+        (tally, criterion): (&'a T, &'a C),
+        shape: Shape,
+        instructions: Instructions,
+    ) -> Self {
+        Self {
+            rows: Rows::default(),
+            matrix,
+            tally,
+            criterion,
+            shape,
+            instructions,
+            histograms: [Histogram::new(), Histogram::new()],
+            scratch: Scratch::default(),
+            feature_deck: Vec::new(),
+        }
+    }
+
+    /// Grows a tree on `root`, which must hold rows of every arm.
+    pub fn grow(&mut self, root: Runs, random: &mut Random) -> Tree {
+        self.feature_deck = (0..self.matrix.features.len() as u16).collect();
+        let arms = self.tally.by_arm(self.rows.node(&root));
+        let mut tree = Tree::default();
+        let value: Vec<f64> = arms.iter().map(Moments::mean).collect();
+        let root = Open { node: push_leaf(&mut tree, &arms, &value), depth: 0, arms, runs: root };
+        self.draw_features(0, &root, random);
+        let histogram = &mut self.histograms[0];
+        self.rows.node(&root.runs).visit(|batch| histogram.add(batch, self.matrix, self.tally));
+
+        // Depth first, so that a subtree's rows stay in the cache.
+        let mut pending = Vec::from_iter(self.choose(0, root, &tree));
+        while let Some((open, choice)) = pending.pop() {
+            let Choice { feature, rule, gain, children } = choice;
+            let (left, depth) = (tree.nodes.len() as u32, open.depth + 1);
+            let mut children = children.map(|arms| {
+                let value = self.criterion.value(tree.value(open.node), &arms);
+                Open { node: push_leaf(&mut tree, &arms, &value), depth, arms, runs: Runs::new() }
+            });
+            if self.draw_features(0, &children[0], random)
+                | self.draw_features(1, &children[1], random)
+            {
+                let histograms = &mut self.histograms;
+                [children[0].runs, children[1].runs] = self.rows.partition(
+                    &open.runs,
+                    self.matrix,
+                    (feature, &rule),
+                    |side, batch| {
+                        histograms[side].add(batch, self.matrix, self.tally);
+                    },
+                );
+                for (side, child) in children.into_iter().enumerate().rev() {
+                    pending.extend(self.choose(side, child, &tree));
+                }
+            }
+            tree.nodes[open.node].split = Some(Split { feature, rule, left, gain });
+        }
+        tree
+    }
+
+    /// Replaces the tree's values with estimates from the rows of `root`, which it was not grown on.
+    pub fn estimate_honestly(&mut self, tree: &mut Tree, root: Runs) {
+        let nodes = tally_nodes(tree, &mut self.rows, root, self.matrix, self.tally);
+        let mut values = vec![Vec::new(); nodes.len()];
+        values[0] = nodes[0].iter().map(Moments::mean).collect();
+        for (node, split) in tree.splits() {
+            for child in [split.left as usize, split.left as usize + 1] {
+                values[child] = self.criterion.honest_value(&values[node], &nodes[child]);
+            }
+        }
+        tree.values = values.concat();
+        tree.nodes.iter_mut().zip(&nodes).for_each(|(node, arms)| node.rows = row_count(arms));
+    }
+
+    /// Readies a histogram for the node, and says whether it may be split at all.
+    fn draw_features(&mut self, side: usize, open: &Open, random: &mut Random) -> bool {
+        let may_split = open.depth < self.shape.max_depth
+            && row_count(&open.arms) as usize / 2 >= self.shape.min_leaf_rows
+            && self.criterion.can_split(&open.arms);
+        let deck = &mut self.feature_deck;
+        let count = match may_split {
+            false => 0,
+            true if random.unit() < self.shape.single_feature_chance => 1,
+            true => self.shape.features_per_split.min(deck.len()),
+        };
+        for at in 0..count {
+            let other = at + random.below(deck.len() - at);
+            deck.swap(at, other);
+        }
+        // Neighbours share cache lines, and a tie between features then needs no luck.
+        deck[..count].sort_unstable();
+        self.histograms[side].reset(&deck[..count], open.arms.len() * T::STRATA_PER_ARM);
+        may_split
+    }
+
+    fn choose(&mut self, side: usize, open: Open, tree: &Tree) -> Option<(Open, Choice)> {
+        let (histogram, rows) = (&self.histograms[side], self.rows.node(&open.runs));
+        if histogram.features.is_empty() || !self.tally.varies(rows) {
+            return None;
+        }
+        let squares = || self.tally.squares(rows);
+        let total: Moments = open.arms.iter().copied().sum();
+        let value = tree.value(open.node);
+        let parent = Parent { arms: &open.arms, total, value, squares: LazyCell::new(&squares) };
+        let splitter = Splitter {
+            criterion: self.criterion,
+            plan: self.criterion.plan(&parent),
+            parent: &parent,
+            histogram,
+            features: self.matrix.features,
+            least_rows: (self.shape.min_child_share * total.rows)
+                .max(self.shape.min_leaf_rows as f64),
+            instructions: self.instructions,
+        };
+        let choice = splitter.best(&mut self.scratch)?;
+        Some((open, choice))
+    }
+}
+
+/// Sends rows down a finished tree, and returns each node's moments by arm.
+pub fn tally_nodes(
+    tree: &Tree,
+    rows: &mut Rows,
+    root: Runs,
+    matrix: Matrix,
+    tally: &impl Tally,
+) -> Vec<Vec<Moments>> {
+    let mut nodes = vec![Vec::new(); tree.nodes.len()];
+    let mut pending = vec![(0, root)];
+    while let Some((node, runs)) = pending.pop() {
+        let Some(Split { feature, rule, left, .. }) = &tree.nodes[node].split else {
+            nodes[node] = tally.by_arm(rows.node(&runs));
+            continue;
+        };
+        let children = rows.partition(&runs, matrix, (*feature, rule), |_, batch| {
+            prefetch_rows(batch, matrix, tally);
+        });
+        pending.extend((*left as usize..).zip(children));
+    }
+    for (node, split) in tree.splits().rev() {
+        let [left, right] = [0, 1].map(|side| &nodes[split.left as usize + side]);
+        nodes[node] = left.iter().zip(right).map(|(&left, &right)| left + right).collect();
+    }
+    nodes
+}
+
+fn row_count(arms: &[Moments]) -> u32 {
+    arms.iter().map(|arm| arm.rows as u32).sum()
+}
+
+fn push_leaf(tree: &mut Tree, arms: &[Moments], value: &[f64]) -> usize {
+    tree.nodes.push(Node { rows: row_count(arms), split: None });
+    tree.values.extend(value);
+    tree.nodes.len() - 1
+}

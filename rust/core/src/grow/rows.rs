@@ -1,0 +1,131 @@
+//! A tree's row numbers, arranged so that every node owns one ascending run in each stratum.
+
+use std::ops::Range;
+
+use crate::bins::{BINS, Matrix};
+use crate::tree::Rule;
+
+/// Rows visited at a time: few enough to stay in the cache from partition to histogram.
+const BATCH: usize = 128;
+
+/// Where a node's rows are, for each stratum.
+pub type Runs = Vec<Range<usize>>;
+
+#[derive(Clone, Copy)]
+pub struct NodeRows<'a> {
+    ids: &'a [u32],
+    runs: &'a [Range<usize>],
+}
+
+impl<'a> NodeRows<'a> {
+    pub fn strata(self) -> impl ExactSizeIterator<Item = &'a [u32]> {
+        self.runs.iter().map(move |run| &self.ids[run.clone()])
+    }
+
+    pub(super) fn visit(self, mut visit: impl FnMut(Batch)) {
+        for (stratum, run) in self.runs.iter().enumerate() {
+            for start in run.clone().step_by(BATCH) {
+                let end = run.end.min(start + BATCH);
+                visit(Batch { stratum, rows: &self.ids[start..end], ahead: &self.ids[end..] });
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub stratum: usize,
+    pub rows: &'a [u32],
+    /// Rows that come next, to be prefetched. There are at least as many as `rows`.
+    pub ahead: &'a [u32],
+}
+
+#[derive(Default)]
+pub struct Rows {
+    ids: Vec<u32>,
+    going_right: Vec<u32>,
+}
+
+impl Rows {
+    /// Starts over with `copies(mark)` of each row, and returns the root's runs.
+    pub fn fill<'a>(
+        &mut self,
+        strata: impl Iterator<Item = (&'a [u32], &'a [u8])> + Clone,
+        copies: impl Fn(u8) -> u8,
+    ) -> Runs {
+        const AT_ONCE: usize = 4;
+        let marks = strata.clone().flat_map(|(_, marks)| marks);
+        let total: usize = marks.map(|&mark| usize::from(copies(mark))).sum();
+        self.ids.resize(total + 2 * BATCH, 0);
+        let mut end = 0;
+        let fill_run = |(rows, marks): (&[u32], &[u8])| {
+            let start = end;
+            for (&row, &mark) in rows.iter().zip(marks) {
+                let copies = usize::from(copies(mark));
+                // Writing spare copies, which the next row covers, saves a branch on chance.
+                self.ids[end..][..AT_ONCE].fill(row);
+                if copies > AT_ONCE {
+                    self.ids[end..][..copies].fill(row);
+                }
+                end += copies;
+            }
+            start..end
+        };
+        strata.map(fill_run).collect()
+    }
+
+    pub fn node<'a>(&'a self, runs: &'a [Range<usize>]) -> NodeRows<'a> {
+        NodeRows { ids: &self.ids, runs }
+    }
+
+    /// Partitions a node stably and returns its children's runs. `visit` sees each side's rows
+    /// while their bins are still in the cache.
+    pub(super) fn partition(
+        &mut self,
+        runs: &[Range<usize>],
+        matrix: Matrix,
+        (feature, rule): (u16, &Rule),
+        mut visit: impl FnMut(usize, Batch),
+    ) -> [Runs; 2] {
+        let sides: [u8; BINS] = std::array::from_fn(|bin| rule.sends_right(bin as u8).into());
+        let mut children = [runs.to_vec(), runs.to_vec()];
+        let mut parts = [[0; BATCH]; 2];
+        for (stratum, run) in runs.iter().enumerate() {
+            let mut middle = run.start;
+            self.going_right.clear();
+            for start in run.clone().step_by(BATCH) {
+                let end = run.end.min(start + BATCH);
+                let [left, right] =
+                    divide(&self.ids[start..end], matrix, feature, &sides, &mut parts);
+                let ahead = &self.ids[end..];
+                visit(0, Batch { stratum, rows: left, ahead });
+                visit(1, Batch { stratum, rows: right, ahead: &ahead[left.len()..] });
+                self.ids[middle..][..left.len()].copy_from_slice(left);
+                self.going_right.extend_from_slice(right);
+                middle += left.len();
+            }
+            self.ids[middle..run.end].copy_from_slice(&self.going_right);
+            (children[0][stratum].end, children[1][stratum].start) = (middle, middle);
+        }
+        children
+    }
+}
+
+#[inline(never)]
+fn divide<'a>(
+    rows: &[u32],
+    matrix: Matrix,
+    feature: u16,
+    sides: &[u8; BINS],
+    [left, right]: &'a mut [[u32; BATCH]; 2],
+) -> [&'a [u32]; 2] {
+    let column = &matrix.bytes[feature.into()..];
+    let mut rights = 0;
+    for (seen, &row) in rows.iter().enumerate() {
+        // The row goes to both sides and one side keeps it: there is no branch to mispredict.
+        left[(seen - rights) % BATCH] = row;
+        right[rights % BATCH] = row;
+        rights += usize::from(sides[usize::from(column[row as usize * matrix.stride])]);
+    }
+    [&left[..rows.len() - rights], &right[..rights]]
+}

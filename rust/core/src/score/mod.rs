@@ -1,0 +1,186 @@
+//! The one scorer: bins a block of rows, finds their leaves in every tree and sums the values.
+
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+mod crown;
+mod walk;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::ops::Range;
+
+use crown::Crown;
+use walk::{Place, Walk};
+
+use crate::bins::{BINS, BLOCK, Bins, Block, Column, TASK};
+use crate::error::{Result, require};
+use crate::simd::{Family, Instructions};
+use crate::tree::{Ensemble, Tree};
+use crate::workers::Workers;
+
+/// Below this, walking the rows is quicker than running half-empty vectors.
+const FEWEST_VECTOR_ROWS: usize = 24;
+/// Trees added to a row's sum while it is in a register.
+const GROUP: usize = 4;
+
+struct CompiledTree {
+    crown: Crown,
+    walk: Walk,
+    root: Place,
+    /// Where the walk takes over from each position. Empty if those are the leaves' own numbers.
+    below_crown: Vec<Place>,
+    /// For each output, a value for each leaf, padded so that any byte is in bounds.
+    values: Vec<Vec<f64>>,
+}
+
+impl CompiledTree {
+    fn new(tree: &Tree) -> Self {
+        let (crown, ends) = Crown::new(tree);
+        let is_leaf = |node: &usize| tree.nodes[*node].split.is_none();
+        let (leaves, unfinished) = match ends.iter().all(is_leaf) {
+            true => (ends, Vec::new()),
+            false => ((0..tree.nodes.len()).filter(is_leaf).collect(), ends),
+        };
+        let (walk, places) = Walk::new(tree, &leaves);
+        let output = |output: usize| {
+            let mut values: Vec<_> = leaves.iter().map(|&leaf| tree.value(leaf)[output]).collect();
+            values.resize(values.len().max(BINS), 0.0);
+            values
+        };
+        let below_crown = unfinished.iter().map(|&node| places[node]).collect();
+        Self {
+            crown,
+            walk,
+            root: places[0],
+            below_crown,
+            values: (0..tree.width()).map(output).collect(),
+        }
+    }
+}
+
+pub struct Scorer {
+    bins: Bins,
+    trees: Vec<CompiledTree>,
+    width: usize,
+    divisor: f64,
+    instructions: Instructions,
+}
+
+impl Scorer {
+    pub fn new(bins: &Bins, ensemble: &Ensemble, instructions: Instructions) -> Result<Self> {
+        ensemble.check_features(bins.features().len())?;
+        let trees = ensemble.trees.iter().map(CompiledTree::new).collect();
+        let (width, divisor) = (ensemble.width(), ensemble.divisor);
+        Ok(Self { bins: bins.clone(), trees, width, divisor, instructions })
+    }
+
+    /// Writes `outputs` of the leaf vectors to `out`: all rows of the first, then of the next.
+    pub fn score(
+        &self,
+        columns: &[Column],
+        outputs: Range<usize>,
+        out: &mut [f64],
+        workers: Workers,
+    ) -> Result<()> {
+        let binner = self.bins.binner(columns, self.instructions)?;
+        let rows = binner.rows();
+        require(
+            outputs.end <= self.width && out.len() == rows * outputs.len(),
+            "outputs do not fit",
+        )?;
+        let mut tasks: Vec<_> = (0..rows).step_by(TASK).map(|start| (start, Vec::new())).collect();
+        for output in out.chunks_mut(rows.max(1)) {
+            tasks
+                .iter_mut()
+                .zip(output.chunks_mut(TASK))
+                .for_each(|((_, parts), part)| parts.push(part));
+        }
+        let scratch = || (vec![Block::default(); columns.len()], vec![[0.0; BLOCK]; outputs.len()]);
+        workers.map_with(tasks.into_iter(), scratch, |(blocks, sums), (first, mut parts)| {
+            for start in (first..rows.min(first + TASK)).step_by(BLOCK) {
+                let count = BLOCK.min(rows - start);
+                binner.bin(start..start + count, blocks);
+                self.sum_trees(blocks, count, outputs.start, sums);
+                for (part, sums) in parts.iter_mut().zip(&*sums) {
+                    let part = &mut part[start - first..][..count];
+                    part.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum / self.divisor);
+                }
+            }
+        })?;
+        Ok(())
+    }
+
+    /// Every path adds the trees in their own order, so a row's bits never depend on its batch.
+    fn sum_trees(&self, blocks: &[Block], rows: usize, first: usize, sums: &mut [[f64; BLOCK]]) {
+        sums.iter_mut().for_each(|sums| sums[..rows].fill(0.0));
+        let mut positions: [Block; GROUP] = Default::default();
+        let mut places = [Place::default(); BLOCK];
+        let places = &mut places[..rows];
+        for trees in self.trees.chunks(GROUP) {
+            let mut crowns = trees.iter().zip(&mut positions);
+            let descended = crowns.all(|(tree, out)| self.descend(&tree.crown, blocks, rows, out));
+            if let Some(trees) = trees.first_chunk::<GROUP>()
+                && descended
+                && trees.iter().all(|tree| tree.below_crown.is_empty())
+            {
+                for (output, sums) in (first..).zip(&mut *sums) {
+                    let values = trees.each_ref().map(|tree| &tree.values[output][..BINS]);
+                    add_leaves(values, &positions, &mut sums[..rows]);
+                }
+                continue;
+            }
+            for (tree, positions) in trees.iter().zip(&positions) {
+                for (place, &position) in places.iter_mut().zip(&positions.0) {
+                    *place = match tree.below_crown.get(usize::from(position)) {
+                        _ if !descended => tree.root,
+                        Some(&place) => place,
+                        None => Place::at_leaf(position.into()),
+                    };
+                }
+                tree.walk.finish(blocks, places);
+                for (sums, values) in sums.iter_mut().zip(&tree.values[first..]) {
+                    sums.iter_mut()
+                        .zip(&*places)
+                        .for_each(|(sum, place)| *sum += values[place.leaf()]);
+                }
+            }
+        }
+    }
+
+    /// Takes the rows through a crown, if vectors are there and worth it.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    fn descend(&self, crown: &Crown, blocks: &[Block], rows: usize, out: &mut Block) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        macro_rules! with {
+            ($vector:ty) => {{
+                // SAFETY: `self.instructions` proves that this family is there.
+                let zero = || unsafe { <$vector as crown::Bytes>::zero() };
+                self.instructions.run(
+                    #[inline(always)]
+                    || crown.descend(zero(), blocks, rows, out),
+                );
+                true
+            }};
+        }
+        match self.instructions.family() {
+            _ if rows < FEWEST_VECTOR_ROWS => false,
+            Family::Plain => false,
+            #[cfg(target_arch = "x86_64")]
+            Family::Avx2 => with!(x86::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Family::Avx512 => with!(x86::Avx512),
+        }
+    }
+}
+
+#[inline(never)]
+fn add_leaves(values: [&[f64]; GROUP], leaves: &[Block; GROUP], sums: &mut [f64]) {
+    let values = values.map(|values| &values[..BINS]);
+    for (row, sum) in sums.iter_mut().enumerate().take(BLOCK) {
+        for (values, leaves) in values.iter().zip(leaves) {
+            *sum += values[usize::from(leaves.0[row])];
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

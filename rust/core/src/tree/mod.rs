@@ -1,0 +1,166 @@
+//! Trees as they are kept and saved. The scorer compiles its own form from these.
+
+use serde::{Deserialize, Serialize};
+
+use crate::bins::{BINS, MISSING};
+use crate::error::{Result, require};
+use crate::stored::Stored;
+
+/// A bit for each bin.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BinSet(pub [u8; BINS / 8]);
+
+impl BinSet {
+    #[inline(always)]
+    pub fn contains(&self, bin: u8) -> bool {
+        self.0[usize::from(bin / 8)] >> (bin % 8) & 1 == 1
+    }
+}
+
+impl FromIterator<u8> for BinSet {
+    fn from_iter<I: IntoIterator<Item = u8>>(bins: I) -> Self {
+        let mut set = Self::default();
+        bins.into_iter().for_each(|bin| set.0[usize::from(bin / 8)] |= 1 << (bin % 8));
+        set
+    }
+}
+
+/// Which bins go to the right child.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Rule {
+    Above { bin: u8, missing: bool },
+    Among(Box<BinSet>),
+}
+
+impl Rule {
+    #[inline(always)]
+    pub fn sends_right(&self, value: u8) -> bool {
+        match self {
+            Self::Above { bin, missing } => (value > *bin) | (*missing & (value == MISSING)),
+            Self::Among(bins) => bins.contains(value),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Split {
+    pub feature: u16,
+    pub rule: Rule,
+    /// The right child follows the left one, and both come after their parent.
+    pub left: u32,
+    /// The criterion's score, per row of the node.
+    pub gain: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub rows: u32,
+    pub split: Option<Split>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tree {
+    /// The root comes first.
+    pub nodes: Vec<Node>,
+    /// A vector for every node. Inner nodes keep theirs so that they can become leaves.
+    pub values: Vec<f64>,
+}
+
+impl Tree {
+    pub fn width(&self) -> usize {
+        self.values.len() / self.nodes.len()
+    }
+
+    pub fn value(&self, node: usize) -> &[f64] {
+        &self.values[node * self.width()..][..self.width()]
+    }
+
+    pub fn splits(&self) -> impl DoubleEndedIterator<Item = (usize, &Split)> {
+        self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.split.as_ref()?)))
+    }
+
+    /// The tree without the subtrees whose leaves are together worth no more than their root.
+    pub fn pruned(&self, worth_as_leaf: &[f64]) -> Result<Self> {
+        require(worth_as_leaf.len() == self.nodes.len(), "each node needs its worth")?;
+        let mut worth = worth_as_leaf.to_vec();
+        for (node, split) in self.splits().rev() {
+            let below = worth[split.left as usize] + worth[split.left as usize + 1];
+            worth[node] = worth[node].max(below);
+        }
+        let (mut pruned, mut kept) = (Self::default(), vec![0]);
+        while let Some(&old) = kept.get(pruned.nodes.len()) {
+            let mut node = self.nodes[old].clone();
+            // Rounding must not decide between a node and leaves that say the same.
+            node.split.take_if(|_| worth[old] - worth_as_leaf[old] <= 1e-12 * worth[old].abs());
+            if let Some(split) = &mut node.split {
+                let left = std::mem::replace(&mut split.left, kept.len() as u32) as usize;
+                kept.extend([left, left + 1]);
+            }
+            pruned.nodes.push(node);
+            pruned.values.extend(self.value(old));
+        }
+        Ok(pruned)
+    }
+
+    fn check(&self, width: usize) -> Result<()> {
+        let nodes = self.nodes.len();
+        require(
+            nodes > 0 && nodes.checked_mul(width) == Some(self.values.len()),
+            "values do not fit",
+        )?;
+        require(self.values.iter().all(|value| value.is_finite()), "a value is not finite")?;
+        let mut parents = vec![0u32; nodes];
+        for (node, split) in self.splits() {
+            let left = split.left as usize;
+            require(node < left && left < nodes - 1, "a child is out of place")?;
+            parents[left..=left + 1].iter_mut().for_each(|count| *count += 1);
+        }
+        require(parents[1..].iter().all(|&count| count == 1), "the nodes do not form a tree")
+    }
+}
+
+/// Predicts the sum of its trees' leaf vectors, over `divisor`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ensemble {
+    pub trees: Vec<Tree>,
+    pub divisor: f64,
+}
+
+impl Ensemble {
+    pub fn averaging(trees: Vec<Tree>) -> Self {
+        Self { divisor: trees.len() as f64, trees }
+    }
+
+    pub fn width(&self) -> usize {
+        self.trees.first().map_or(0, Tree::width)
+    }
+
+    pub fn check_features(&self, features: usize) -> Result<()> {
+        let mut splits = self.trees.iter().flat_map(Tree::splits);
+        require(splits.all(|(_, split)| usize::from(split.feature) < features), "unknown feature")
+    }
+
+    /// Each feature's gains, weighted by the rows that they apply to.
+    pub fn importances(&self, features: usize) -> Result<Vec<f64>> {
+        self.check_features(features)?;
+        let mut totals = vec![0.0; features];
+        for tree in &self.trees {
+            for (node, split) in tree.splits() {
+                let rows = f64::from(tree.nodes[node].rows);
+                totals[usize::from(split.feature)] += split.gain.max(0.0) * rows;
+            }
+        }
+        Ok(totals)
+    }
+}
+
+impl Stored for Ensemble {
+    fn check(&self) -> Result<()> {
+        require(self.trees.iter().all(|tree| !tree.nodes.is_empty()), "a tree has no root")?;
+        require(self.width() > 0 && self.divisor >= 1.0, "an ensemble predicts nothing")?;
+        self.trees.iter().try_for_each(|tree| tree.check(self.width()))
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests;
