@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+
 from liftwood import metrics
 from liftwood.experiment import Experiment
 

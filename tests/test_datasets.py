@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+
 from liftwood.datasets import make_campaign
 from liftwood.errors import LiftwoodError
 

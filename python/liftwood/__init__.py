@@ -1,1 +1,39 @@
 """Uplift modelling: whom to treat, with which offer, and what it will earn."""
+
+from liftwood import datasets, metrics
+from liftwood._core import __version__
+from liftwood.batch import score_files
+from liftwood.errors import LiftwoodError, LiftwoodWarning
+from liftwood.evaluation import Evaluation, evaluate
+from liftwood.experiment import Experiment
+from liftwood.metrics import Estimate
+from liftwood.models import UpliftForest, UpliftModel, UpliftTree
+from liftwood.storage import load
+from liftwood.tables import scan
+
+__all__ = [
+    "Estimate",
+    "Evaluation",
+    "Experiment",
+    "LiftwoodError",
+    "LiftwoodWarning",
+    "UpliftForest",
+    "UpliftModel",
+    "UpliftTree",
+    "__version__",
+    "datasets",
+    "evaluate",
+    "load",
+    "metrics",
+    "scan",
+    "score_files",
+]
+
+
+def __getattr__(name: str) -> object:
+    # `testing` needs an extra, so it loads only when asked for.
+    if name == "testing":
+        from importlib import import_module
+
+        return import_module("liftwood.testing")
+    raise AttributeError(f"module 'liftwood' has no attribute {name!r}")

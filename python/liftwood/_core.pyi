@@ -1,9 +1,15 @@
 """The Rust engine."""
 
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
+
+from liftwood.engine import ForestSettings, Trial
+from liftwood.tables import Column
+
+__version__: str
 
 #: A value, the sum of its squared influences, and the influence of each cluster if there are any.
 _Measured: TypeAlias = tuple[float, float, NDArray[np.float64]]
@@ -30,3 +36,65 @@ class Ranking:
     def curve(self, qini: bool) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
     def cumulative(self) -> NDArray[np.float64]:
         """Four sums after each block: control and treated weight, control and treated outcome."""
+
+@final
+class Bins:
+    """Every feature's edges."""
+
+    def __new__(cls, bytes: bytes) -> Bins: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def fit(
+        columns: Sequence[Column], category_bins: Sequence[int | None], most_bins: int, threads: int
+    ) -> Bins: ...
+    @property
+    def row_stride(self) -> int: ...
+    @property
+    def category_bins(self) -> list[int | None]: ...
+    def edges(self) -> list[list[float] | list[int]]:
+        """For each feature, the largest value of bins 1, 2, ... but the last."""
+
+    def write_rows(
+        self, columns: Sequence[Column], out: NDArray[np.uint8], threads: int
+    ) -> None: ...
+    def count(
+        self, matrix: NDArray[np.uint8], groups: NDArray[np.uint8], group_count: int, threads: int
+    ) -> NDArray[np.uint32]:
+        """Rows by group, feature and bin, flattened."""
+
+@final
+class Ensemble:
+    def __new__(cls, bytes: bytes) -> Ensemble: ...
+    def to_bytes(self) -> bytes: ...
+    @property
+    def width(self) -> int: ...
+    @property
+    def leaf_counts(self) -> list[int]: ...
+    def importances(self, features: int) -> list[float]: ...
+    def nodes(
+        self, tree: int
+    ) -> list[tuple[int, list[float], tuple[int, int, float, bytes] | None]]:
+        """Rows, values and any split: its feature, left child, gain and the bins that go right."""
+
+    def pruned(self, tree: int, worth_as_leaf: NDArray[np.float64]) -> Ensemble: ...
+
+@final
+class Scorer:
+    def __new__(cls, bins: Bins, ensemble: Ensemble) -> Scorer: ...
+    def score(
+        self, columns: Sequence[Column], first_output: int, out: NDArray[np.float64], threads: int
+    ) -> None:
+        """Fills `out`, which is outputs x rows."""
+
+def fit_uplift_forest(
+    bins: Bins,
+    matrix: NDArray[np.uint8],
+    trial: Trial,
+    settings: ForestSettings,
+    threads: int,
+    progress: Callable[[int], None] | None,
+) -> Ensemble: ...
+def validate_tree(
+    ensemble: Ensemble, bins: Bins, matrix: NDArray[np.uint8], trial: Trial
+) -> list[list[tuple[float, float]]]:
+    """The weight and the weighted sum of outcomes, by node of the first tree and by arm."""

@@ -53,3 +53,9 @@ def thread_count(n_jobs: object = None) -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def flag(name: str, value: object) -> bool:
+    if value not in (True, False):
+        raise LiftwoodError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+
 from liftwood import metrics
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.evaluation import Evaluation, evaluate

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from liftwood.errors import LiftwoodError
-from liftwood.experiment import Experiment, as_experiment
 from sklearn.base import BaseEstimator
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from liftwood.errors import LiftwoodError
+from liftwood.experiment import Experiment, as_experiment
 
 X = np.random.default_rng(0).random((120, 2))
 T = np.arange(120) % 2

@@ -4,6 +4,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment, Provenance
 

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment, as_experiment, check_randomised
 from liftwood.experiment.contingency import Fourfold

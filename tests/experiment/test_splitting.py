@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.experiment.splitting import linked_groups

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from liftwood import metrics
 from liftwood.errors import LiftwoodError
 

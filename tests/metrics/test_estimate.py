@@ -1,4 +1,5 @@
 import pytest
+
 from liftwood.metrics import Estimate
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+
 from liftwood import metrics
 from liftwood.errors import LiftwoodError
 

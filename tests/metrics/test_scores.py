@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+
 from liftwood import metrics
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.experiment import Experiment

@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.errors import LiftwoodError, quoted, warn
+from liftwood.errors import LiftwoodError, quoted
 from liftwood.evaluation.result import Evaluation
-from liftwood.experiment import Experiment, Provenance
+from liftwood.experiment import Experiment, Provenance, shared_arms
 from liftwood.experiment.columns import Floats
 from liftwood.metrics import Estimate, best_arms
 from liftwood.metrics.inputs import require_experiment
@@ -45,7 +45,7 @@ def evaluate(model: Model, experiment: Experiment, *, level: float = 0.95) -> Ev
 
     Rows that the model was fitted on are refused: hold some out with `experiment.split`.
     """
-    arms = _shared_arms(model, experiment)
+    arms = _judged_arms(model, experiment)
     intervals = Intervals(experiment, level)
     effects = _predicted_effects(model, experiment, arms)
     codes = np.array([experiment.arm_index(arm) for arm in arms], dtype=np.uint8)
@@ -89,7 +89,7 @@ def evaluate(model: Model, experiment: Experiment, *, level: float = 0.95) -> Ev
     )
 
 
-def _shared_arms(model: Model, experiment: Experiment) -> list[str]:
+def _judged_arms(model: Model, experiment: Experiment) -> list[str]:
     """The experiment's arms in the model's order, once it is clear that the two belong together."""
     require_experiment(experiment)
     if not hasattr(model, "provenance_"):
@@ -98,26 +98,7 @@ def _shared_arms(model: Model, experiment: Experiment) -> list[str]:
             "fit first, or judge bare scores with metrics.qini(experiment, score)."
         )
     model.provenance_.refuse_overlap(experiment)
-    if unknown := [arm for arm in experiment.arms if arm not in model.arms_]:
-        raise LiftwoodError(
-            f"The treatment column {experiment.treatment!r} has {quoted(unknown)}, but the model "
-            f"knows only the arms {quoted(model.arms_)}. Rename those arms, or drop their rows."
-        )
-    for name, fitted, given in [
-        ("control", model.arms_[0], experiment.control),
-        ("goal", model.goal_, experiment.goal),
-    ]:
-        if fitted != given:
-            raise LiftwoodError(
-                f"The model was fitted with {name}={fitted!r}, but this experiment has "
-                f"{name}={given!r}. Give both the same {name}."
-            )
-    if absent := [arm for arm in model.arms_ if arm not in experiment.arms]:
-        warn(
-            f"No row of this experiment got {quoted(absent)}, so the model is judged as if it "
-            "could only recommend its other arms."
-        )
-    return [arm for arm in model.arms_ if arm not in absent]
+    return shared_arms(model.arms_, model.goal_, experiment)
 
 
 def _predicted_effects(model: Model, experiment: Experiment, arms: list[str]) -> Floats:

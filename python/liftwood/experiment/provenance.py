@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
@@ -113,8 +112,14 @@ class Provenance:
             _Share(table.arms_digest, table.outcomes_digest, _packed(table.places >= 0))
             for table in experiment.lineage
         )
-        sketch = b"" if experiment.ids is None else _sketch(experiment.ids)
+        sketch = b"" if experiment.ids is None else _smallest(hash_ids(experiment.ids))
         return cls(len(experiment), experiment.outcome, shares, _ends(experiment), sketch)
+
+    def including(self, other: "Provenance") -> "Provenance":
+        """Recognises the rows of both."""
+        sketch = _smallest(np.frombuffer(self.id_sketch + other.id_sketch, dtype="<u8"))
+        shares, ends = self.shares + other.shares, self.ends + other.ends
+        return Provenance(self.rows + other.rows, self.outcome, shares, ends, sketch)
 
     def refuse_overlap(self, experiment: "Experiment") -> None:
         """Raise if `experiment` holds rows that the model was fitted on."""
@@ -180,9 +185,9 @@ def _ends(experiment: "Experiment") -> tuple[str, ...]:
     return tuple(end.arms_digest + end.outcomes_digest for end in ends if end.has_distinctive_arms)
 
 
-def _sketch(ids: pl.Series) -> bytes:
-    hashes = np.sort(hash_ids(ids))
-    distinct = hashes[np.append(True, hashes[1:] != hashes[:-1])]
+def _smallest(hashes: NDArray[np.uint64]) -> bytes:
+    hashes = np.sort(hashes)
+    distinct = np.append(hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]])
     return bytes(distinct[:_SKETCH_IDS].astype("<u8"))
 
 

@@ -47,17 +47,27 @@ impl<'a> Workers<'a> {
         scratch: impl Fn() -> S + Sync,
         work: impl Fn(&mut S, T) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let count = tasks.len();
-        if count <= 1 {
+        if tasks.len() <= 1 {
             return Ok(tasks.map(|task| work(&mut scratch(), task)).collect());
         }
+        self.map_long(tasks, scratch, |scratch, task, _| work(scratch, task))
+    }
+
+    /// Like [`Self::map_with`], for tasks so long that they should give up once their flag is set.
+    pub fn map_long<T: Send, S, R: Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        scratch: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, T, &AtomicBool) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let count = tasks.len();
         let queue = Mutex::new(tasks.enumerate());
         let (done, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
         let drain = || {
             let (mut scratch, mut results) = (scratch(), Vec::new());
             let next = || queue.lock().ok()?.next().filter(|_| !stop.load(Relaxed));
             while let Some((index, task)) = next() {
-                results.push((index, work(&mut scratch, task)));
+                results.push((index, work(&mut scratch, task, &stop)));
                 done.fetch_add(1, Relaxed);
             }
             results

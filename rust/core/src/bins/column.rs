@@ -65,13 +65,13 @@ impl Column<'_> {
         self.rows() == rows && self.missing.is_none_or(|missing| missing.len() == rows)
     }
 
-    /// One row's key, unless it is missing.
-    #[inline(always)]
-    pub(super) fn key(&self, row: usize) -> Option<i64> {
-        let (mut key, mut bin) = ([0], [!MISSING]);
-        self.write_keys(row..row + 1, &mut key);
-        self.mark_missing(row..row + 1, &mut bin);
-        (bin[0] != MISSING).then_some(key[0])
+    pub(super) fn present_keys(&self) -> Vec<i64> {
+        let (mut keys, mut bins) = (vec![0; self.rows()], vec![!MISSING; self.rows()]);
+        self.write_keys(0..self.rows(), &mut keys);
+        self.mark_missing(0..self.rows(), &mut bins);
+        let mut bins = bins.into_iter();
+        keys.retain(|_| bins.next() != Some(MISSING));
+        keys
     }
 
     #[inline(always)]

@@ -24,11 +24,11 @@ pub enum Edges {
 }
 
 impl Edges {
-    pub(super) fn fit(column: &Column, sample: &[usize], kind: Kind, most_bins: usize) -> Self {
+    pub(super) fn fit(column: &Column, kind: Kind, most_bins: usize) -> Self {
         if let Kind::Category(bins) = kind {
             return Self::Category(bins);
         }
-        let mut keys: Vec<i64> = sample.iter().filter_map(|&row| column.key(row)).collect();
+        let mut keys: Vec<i64> = column.present_keys();
         keys.sort_unstable();
         let (edges, values) = (equal_shares(&keys, most_bins).into_iter(), column.values);
         if values.is_float() {

@@ -15,7 +15,6 @@ pub use matrix::{Matrix, row_stride};
 use search::Search;
 
 use crate::error::{Result, require};
-use crate::random::Random;
 use crate::simd::Instructions;
 use crate::stored::Stored;
 use crate::workers::Workers;
@@ -43,16 +42,9 @@ impl Default for Block {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Bins(Vec<Edges>);
 
-/// The rows that edges are taken from, ascending: one at random from each stretch of the input.
-pub fn edge_sample(rows: usize) -> Vec<usize> {
-    let size = (rows / 32).clamp(1 << 15, 1 << 18).min(rows);
-    let mut random = Random::new(0);
-    let start = |stretch: usize| (stretch as u64 * rows as u64 / size as u64) as usize;
-    (0..size).map(|at| start(at) + random.below(start(at + 1) - start(at))).collect()
-}
-
 impl Bins {
     /// At most `most_bins` bins of about equal size for each feature, besides the missing one.
+    /// The columns are sorted, so pass a sample of a large table.
     pub fn fit(
         columns: &[Column],
         kinds: &[Kind],
@@ -61,9 +53,9 @@ impl Bins {
     ) -> Result<Self> {
         require(columns.len() == kinds.len(), "each column needs its kind")?;
         require((2..BINS).contains(&most_bins), "a feature takes 2 to 255 bins")?;
-        let sample = edge_sample(common_length(columns)?);
+        common_length(columns)?;
         let edges = workers.map(columns.iter().zip(kinds), |(column, &kind)| {
-            Edges::fit(column, &sample, kind, most_bins)
+            Edges::fit(column, kind, most_bins)
         })?;
         let bins = Self(edges);
         bins.check()?;

@@ -10,6 +10,7 @@ mod splitter;
 mod tally;
 
 use std::cell::LazyCell;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use criterion::{Criterion, Cuts, Parent, RESOLUTION};
 use histogram::{Histogram, prefetch_rows};
@@ -76,8 +77,8 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
         }
     }
 
-    /// Grows a tree on `root`, which must hold rows of every arm.
-    pub fn grow(&mut self, root: Runs, random: &mut Random) -> Tree {
+    /// Grows a tree on `root`, which must hold rows of every arm. Setting `stop` cuts it short.
+    pub fn grow(&mut self, root: Runs, random: &mut Random, stop: &AtomicBool) -> Tree {
         self.feature_deck = (0..self.matrix.features.len() as u16).collect();
         let arms = self.tally.by_arm(self.rows.node(&root));
         let mut tree = Tree::default();
@@ -89,7 +90,7 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
 
         // Depth first, so that a subtree's rows stay in the cache.
         let mut pending = Vec::from_iter(self.choose(0, root, &tree));
-        while let Some((open, choice)) = pending.pop() {
+        while let Some((open, choice)) = pending.pop().filter(|_| !stop.load(Relaxed)) {
             let Choice { feature, rule, gain, children } = choice;
             let (left, depth) = (tree.nodes.len() as u32, open.depth + 1);
             let mut children = children.map(|arms| {

@@ -6,6 +6,7 @@
 use super::rows::{Rows, Sample};
 use super::sums::Sums;
 use crate::error::Result;
+use crate::random::Random;
 use crate::workers::Workers;
 
 const CHUNK_ROWS: usize = 1 << 16;
@@ -33,9 +34,9 @@ pub(super) fn best_first(sample: &Sample, workers: Workers) -> Result<Vec<(Rows,
 fn bucket_bounds(sample: &Sample) -> Vec<u64> {
     let rows = sample.arms.len();
     let buckets = (rows / BUCKET_ROWS).next_power_of_two().min(MOST_BUCKETS);
-    let mut random = fastrand::Rng::with_seed(0);
+    let mut random = Random::new(0);
     let mut drawn = vec![0];
-    drawn.extend((0..(buckets - 1) * DRAWS_PER_BUCKET).map(|_| sample.key(random.usize(..rows))));
+    drawn.extend((0..(buckets - 1) * DRAWS_PER_BUCKET).map(|_| sample.key(random.below(rows))));
     drawn.sort_unstable();
     drawn.into_iter().step_by(DRAWS_PER_BUCKET).collect()
 }

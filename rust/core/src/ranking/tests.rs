@@ -1,4 +1,5 @@
 use super::*;
+use crate::random::Random;
 
 struct Columns {
     scores: Vec<f64>,
@@ -11,8 +12,8 @@ struct Columns {
 
 impl Columns {
     fn random(rows: usize, score: impl Fn(f64) -> f64) -> Self {
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut uniform = || (0..rows).map(|_| random.f64()).collect::<Vec<_>>();
+        let mut random = Random::new(1);
+        let mut uniform = || (0..rows).map(|_| random.unit()).collect::<Vec<_>>();
         Self {
             scores: uniform().into_iter().map(score).collect(),
             arms: uniform().into_iter().map(|draw| (draw * 3.0) as u8).collect(),

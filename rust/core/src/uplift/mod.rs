@@ -147,11 +147,11 @@ impl Fit<'_> {
         let scratch = || {
             (Grower::new(self.matrix, (tally, criterion), shape, instructions), Sample::default())
         };
-        self.workers.map_with(0..trees, scratch, |(grower, sample), number| {
+        self.workers.map_long(0..trees, scratch, |(grower, sample), number, stop| {
             let mut random = Random::stream(seed, number as u64);
             sample.draw(&strata, sampling, random.bits());
             let root = sample.growing(&strata, &mut grower.rows);
-            let mut tree = grower.grow(root, &mut random);
+            let mut tree = grower.grow(root, &mut random, stop);
             if let Sampling::Honest { .. } = sampling {
                 let root = sample.estimating(&strata, &mut grower.rows);
                 grower.estimate_honestly(&mut tree, root);

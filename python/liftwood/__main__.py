@@ -1,0 +1,3 @@
+from liftwood.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""Scoring files into a file, in bounded memory."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from liftwood import arguments
+from liftwood.engine import Census
+from liftwood.errors import LiftwoodError
+from liftwood.models.base import Keep, UpliftModel
+from liftwood.storage.atomic import Location, replacing, writable
+from liftwood.tables import Rows, reading, scan
+from liftwood.tables.files import expand
+
+_SINKS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+    ".parquet": pl.LazyFrame.sink_parquet,
+    ".csv": pl.LazyFrame.sink_csv,
+    ".arrow": pl.LazyFrame.sink_ipc,
+}
+
+
+def score_files(
+    model: UpliftModel, source: Rows, destination: Location, keep: Keep = (), **options: Any
+) -> int:
+    """Write `model.predict(source, keep)` to a Parquet, CSV or Arrow file; return the row count.
+
+    The file appears whole or not at all. `options` are those of `scan`.
+    """
+    sink = _SINKS.get(Path(destination).suffix.lower())
+    if sink is None:
+        raise LiftwoodError(
+            f"The name {os.fspath(destination)!r} does not tell which format to write. "
+            f"It must end in one of {', '.join(_SINKS)}."
+        )
+    writable(destination, inputs=source_files(source))
+    kept, census = arguments.names(keep), Census()
+    rows = scan(source, schema=model.schema_, keep=kept, **options).lazy()
+    scores = model._predict(rows, kept, census).lazy()
+    with replacing(destination) as draft, reading():
+        sink(scores, draft)
+    census.warn()
+    return census.rows
+
+
+def source_files(source: Rows) -> list[str]:
+    parts = source if isinstance(source, list | tuple) else [source]
+    return expand([os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)])

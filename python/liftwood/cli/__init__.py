@@ -1,0 +1,47 @@
+"""The `liftwood` command. Each subcommand is a thin call into the library."""
+
+import warnings
+from collections.abc import Sequence
+
+import click
+
+from liftwood import __version__
+from liftwood.cli.demo import demo
+from liftwood.cli.fit import fit
+from liftwood.cli.score import score
+from liftwood.errors import LiftwoodError, LiftwoodWarning
+
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+@click.group(commands=[demo, fit, score], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def liftwood() -> None:
+    """Find out from an experiment whom to treat, and with which offer."""
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    said: set[str] = set()
+
+    def show_warning(message: object, *_: object, **__: object) -> None:
+        # Fitting twice, to judge and then for good, would say everything twice.
+        if str(message) not in said:
+            said.add(str(message))
+            click.echo(f"Warning: {message}", err=True)
+
+    try:
+        with warnings.catch_warnings(action="always", category=LiftwoodWarning):
+            warnings.showwarning = show_warning
+            # On Windows click would expand a glob that `scan` is meant to get.
+            liftwood.main(args, "liftwood", standalone_mode=False, windows_expand_args=False)
+    except LiftwoodError as error:
+        click.echo(f"Error: {error}", err=True)
+        return _BAD_INPUT
+    except click.ClickException as error:
+        error.show()
+        return _BAD_INPUT
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted.", err=True)
+        return _INTERRUPTED
+    return 0

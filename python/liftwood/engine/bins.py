@@ -1,0 +1,97 @@
+"""From frames to one byte a value, a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood import _core
+from liftwood.errors import LiftwoodError
+from liftwood.tables import Frame, Schema, batches
+
+BINS = 256
+MOST_FEATURES = 65_535
+_CACHE_LINE = 64
+# Encoding may copy, so this bounds the memory that it takes beside the frame.
+_VALUES_IN_BATCH = 4_000_000
+
+
+@dataclass(frozen=True)
+class Binning:
+    """How each feature's values map to bins. Bin 0 is for missing values."""
+
+    schema: Schema
+    bins: _core.Bins
+
+    def __post_init__(self) -> None:
+        if self.bins.category_bins != _category_bins(self.schema):
+            raise LiftwoodError("the bins do not match the features")
+
+    @classmethod
+    def fit(
+        cls, schema: Schema, frame: Frame, rows: int, most_bins: int, threads: int
+    ) -> "Binning":
+        columns = schema.encode(_sample(frame, schema.names, rows)).columns
+        return cls(schema, _core.Bins.fit(columns, _category_bins(schema), most_bins, threads))
+
+    def matrix(self, frame: Frame, rows: int, threads: int) -> NDArray[np.uint8]:
+        """The rows' bins. Each row is padded at its end, so that it fits the cache's lines."""
+        stride = self.bins.row_stride
+        space = np.zeros(rows * stride + _CACHE_LINE, dtype=np.uint8)
+        aligned = space[-space.ctypes.data % _CACHE_LINE :]
+        matrix = aligned[: rows * stride].reshape(rows, stride)
+        for start, batch in _numbered_batches(frame, self.schema.names, rows):
+            columns = self.schema.encode(batch).columns
+            self.bins.write_rows(columns, matrix[start : start + batch.height], threads)
+        return matrix
+
+    def count(
+        self, matrix: NDArray[np.uint8], groups: NDArray[np.uint8], group_count: int, threads: int
+    ) -> NDArray[np.uint32]:
+        """Rows by feature, group and bin."""
+        counts = self.bins.count(matrix, groups, group_count, threads)
+        return counts.reshape(group_count, -1, BINS).swapaxes(0, 1)
+
+
+def bounded_batches(frame: Frame, names: list[str]) -> Iterator[pl.DataFrame]:
+    size = max(_VALUES_IN_BATCH // len(names), 1 << 15)
+    for batch in batches(frame, names):
+        yield from batch.iter_slices(size) if batch.height > size else [batch]
+
+
+def _category_bins(schema: Schema) -> list[int | None]:
+    return [feature.level_bins if feature.is_category else None for feature in schema.features]
+
+
+def _numbered_batches(
+    frame: Frame, names: list[str], rows: int
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    end = 0
+    for batch in bounded_batches(frame, names):
+        start, end = end, end + batch.height
+        if end > rows:
+            break
+        yield start, batch
+    if end != rows:
+        raise LiftwoodError(
+            f"The source had {rows:,} rows when the Experiment was built, and has changed since. "
+            "Build the Experiment again."
+        )
+
+
+def _sample(frame: Frame, names: list[str], rows: int) -> pl.DataFrame:
+    """One row from each stretch of the input, so that its order cannot skew the edges."""
+    size = min(max(rows // 64, 1 << 15), 1 << 18, rows)
+    starts = np.arange(size + 1) * rows // size
+    offsets = np.random.default_rng(0).random(size) * np.diff(starts)
+    chosen = pl.Series(starts[:-1] + offsets.astype(int))
+    if isinstance(frame, pl.DataFrame):
+        features = next(batches(frame, names))
+        return features if size == rows else features[chosen]
+    parts = []
+    for start, batch in _numbered_batches(frame, names, rows):
+        first, last = chosen.search_sorted([start, start + batch.height], side="left")
+        parts.append(batch[chosen[first:last] - start])
+    return pl.concat(parts)

@@ -1,0 +1,73 @@
+"""The uplift forest."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from liftwood import arguments
+from liftwood.errors import LiftwoodError
+from liftwood.models.grown import GrownModel, or_default
+
+MOST_TREES = 100_000
+# The share of distinct rows in a full bootstrap.
+_USUAL_SHARE = 0.632
+
+
+@dataclass(repr=False, eq=False)
+class UpliftForest(GrownModel):
+    """An average of uplift trees, each grown on its own sample of every arm.
+
+    An argument that would do nothing under the chosen criterion is refused.
+
+    Args:
+        criterion: "euclidean", "kl", "chi2", "cts" or "significance". "kl" and "chi2" need a
+            0/1 outcome. "cts" learns which arm is best; the others rank by the size of effects.
+        n_estimators: The number of trees.
+        max_depth: Splits from root to leaf, or None for no limit.
+        min_samples_leaf: The fewest rows in a leaf, over all arms.
+        max_features: Features drawn at each node: a count, a share, "sqrt", "log2" or None for all.
+        max_samples: The share of each arm that a tree draws. By default 0.632, or 1 if `honest`.
+        bootstrap: Whether it draws with replacement. By default only "cts" does, unless `honest`.
+        max_bins: The most bins for a numeric feature, besides the one for missing values.
+        min_samples_treatment: The fewest rows of each arm in a child; not for "cts". By default
+            10, or an arm's even share of `min_samples_leaf` if that is less.
+        min_split: For "cts": an arm with fewer rows in a child inherits its parent's estimate.
+            The default is that of `min_samples_treatment`.
+        n_reg: For "cts": the parent's estimate counts as this many rows. By default 3.
+        control_weight: For the divergences, with several treated arms: the weight of differences
+            from the control, against differences between treated arms. By default 0.5.
+        normalize: For the divergences: whether gains are divided by the published normaliser,
+            as they are by default.
+        honest: Whether leaves are estimated on rows that took no part in growing.
+        honest_share: The share of a tree's rows that estimate. By default 0.5.
+        min_child_share: The least share of a node's rows that each child keeps.
+        single_feature_chance: The chance that a node draws one feature only.
+        random_state: The seed. The same seed gives the same bits at any `n_jobs`.
+        n_jobs: Threads. None or -1 uses every core.
+        progress: Whether to show a bar. By default it appears on long fits in a terminal.
+    """
+
+    criterion: str = "euclidean"
+    n_estimators: int = 100
+    max_depth: int | None = 8
+    min_samples_leaf: int = 100
+    max_features: int | float | str | None = "sqrt"
+    _: KW_ONLY
+    max_samples: float | None = None
+    bootstrap: bool | None = None
+    single_feature_chance: float = 0.0
+
+    def _sampling(self) -> dict[str, Any]:
+        share = or_default(self.max_samples, 1.0 if self.honest else _USUAL_SHARE)
+        bootstrap = or_default(self.bootstrap, self.criterion == "cts" and not self.honest)
+        if self.honest and bootstrap:
+            raise LiftwoodError(
+                "honest=True cannot go with bootstrap=True: copies of one row would both grow a "
+                "tree and estimate its leaves. Leave bootstrap out."
+            )
+        chance = arguments.number("single_feature_chance", self.single_feature_chance, 0, 1)
+        return {
+            "trees": arguments.whole_number("n_estimators", self.n_estimators, 1, MOST_TREES),
+            "row_share": arguments.number("max_samples", share, 0, 1, "(]"),
+            "bootstrap": arguments.flag("bootstrap", bootstrap),
+            "single_feature_chance": chance,
+        }

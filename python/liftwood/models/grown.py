@@ -1,0 +1,179 @@
+"""What a forest and a single tree share: their arguments' checks, and growing."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood import arguments, metrics
+from liftwood.engine import ForestSettings, Predictor, fit_forest
+from liftwood.engine.scoring import Scores
+from liftwood.errors import LiftwoodError, quoted, warn
+from liftwood.experiment import Experiment
+from liftwood.models.base import UpliftModel
+from liftwood.models.fitted import Fitted, Roles, TrainingRows, trial_of
+
+_DIVERGENCES = ("kl", "chi2", "euclidean")
+CRITERIA = ("cts", *_DIVERGENCES, "significance")
+_CRITERIA_THAT_USE = {
+    "min_samples_treatment": (*_DIVERGENCES, "significance"),
+    "min_split": ("cts",),
+    "n_reg": ("cts",),
+    "control_weight": _DIVERGENCES,
+    "normalize": _DIVERGENCES,
+}
+_MOST_ROWS = 2**32 - 2
+
+
+class _Shaped(UpliftModel):
+    """The positional arguments, whose order and defaults each model sets for itself."""
+
+    criterion: str
+    max_depth: int | None
+    min_samples_leaf: int
+    max_features: int | float | str | None
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GrownModel(_Shaped):
+    """The arguments are described on `UpliftForest`."""
+
+    max_bins: int = 255
+    min_samples_treatment: int | None = None
+    min_split: int | None = None
+    n_reg: float | None = None
+    control_weight: float | None = None
+    normalize: bool | None = None
+    honest: bool = False
+    honest_share: float | None = None
+    min_child_share: float = 0.0
+    random_state: int = 0
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    @abstractmethod
+    def _sampling(self) -> dict[str, Any]:
+        """The settings that say how many trees there are, and what each one draws."""
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of all split gains, in the order of `features_`."""
+        gains = np.array(self.fitted_.predictor.ensemble.importances(len(self.features_)))
+        return gains / (math.fsum(gains) or 1.0)
+
+    def importances(self) -> pl.DataFrame:
+        """`feature_importances_` as columns `feature` and `importance`, largest first."""
+        table = pl.DataFrame({"feature": self.features_, "importance": self.feature_importances_})
+        return table.sort("importance", descending=True, maintain_order=True)
+
+    @property
+    def leaf_counts_(self) -> list[int]:
+        """The number of leaves in each tree."""
+        return self.fitted_.predictor.ensemble.leaf_counts
+
+    def _fit(self, experiment: Experiment) -> Fitted:
+        settings, threads = self._settings(experiment), self._threads
+        most_bins = arguments.whole_number("max_bins", self.max_bins, 2, 255)
+        progress = None if self.progress is None else arguments.flag("progress", self.progress)
+        _require_estimable(experiment, settings.criterion)
+        rows = TrainingRows.of(experiment, most_bins, threads)
+        trial = trial_of(experiment)
+        ensemble = fit_forest(rows.binning, rows.matrix, trial, settings, threads, progress)
+        if settings.max_depth > 0 and max(ensemble.leaf_counts) == 1:
+            warn(
+                "No split was found, so every row gets the average effect. If the experiment is "
+                f"small, lower min_samples_leaf, which is {settings.min_leaf_rows:,}."
+            )
+        predictor = Predictor(rows.binning, ensemble)
+        return Fitted(Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance)
+
+    def _score(self, experiment: Experiment, arms: list[str], effects: Scores) -> float:
+        if self.criterion != "cts":
+            return super()._score(experiment, arms, effects)
+        chosen = pl.Series(arms).gather(metrics.best_arms(effects, experiment.sign))
+        return experiment.sign * metrics.policy_value(experiment, chosen).value
+
+    def _settings(self, experiment: Experiment) -> ForestSettings:
+        criterion = arguments.choice("criterion", self.criterion, CRITERIA)
+        self._refuse_unused(criterion, experiment)
+        min_leaf_rows = _count("min_samples_leaf", self.min_samples_leaf)
+        arm_rows = "min_split" if criterion == "cts" else "min_samples_treatment"
+        even_share = -(-min_leaf_rows // len(experiment.arms))
+        honest_share = arguments.number(
+            "honest_share", or_default(self.honest_share, 0.5), 0, 1, "()"
+        )
+        return ForestSettings(
+            criterion=criterion,
+            maximise=experiment.goal == "max",
+            min_arm_rows=_count(arm_rows, or_default(getattr(self, arm_rows), min(10, even_share))),
+            n_reg=arguments.number("n_reg", or_default(self.n_reg, 3), 0),
+            control_weight=arguments.number(
+                "control_weight", or_default(self.control_weight, 0.5), 0, 1
+            ),
+            normalise=arguments.flag("normalize", or_default(self.normalize, True)),
+            max_depth=_count("max_depth", or_default(self.max_depth, _MOST_ROWS), least=0),
+            min_leaf_rows=min_leaf_rows,
+            min_child_share=arguments.number("min_child_share", self.min_child_share, 0, 0.5, "[)"),
+            features_per_split=_features_per_split(self.max_features, len(experiment.features)),
+            honest_share=honest_share if self.honest else None,
+            seed=arguments.seed(self.random_state),
+            **self._sampling(),
+        )
+
+    def _refuse_unused(self, criterion: str, experiment: Experiment) -> None:
+        for name, criteria in _CRITERIA_THAT_USE.items():
+            if getattr(self, name) is not None and criterion not in criteria:
+                raise LiftwoodError(
+                    f"{name} does nothing with criterion={criterion!r}: it belongs to "
+                    f"{quoted(criteria)}. Leave it out, or change the criterion."
+                )
+        if not arguments.flag("honest", self.honest) and self.honest_share is not None:
+            raise LiftwoodError("honest_share does nothing unless honest=True.")
+        if self.control_weight is not None and len(experiment.arms) == 2:
+            raise LiftwoodError(
+                "control_weight does nothing with one treated arm: it weighs differences from "
+                "the control against differences between treated arms. Leave it out."
+            )
+
+
+def or_default(value: object, default: object) -> object:
+    return default if value is None else value
+
+
+def _count(name: str, value: object, least: int = 1) -> int:
+    return arguments.whole_number(name, value, least, _MOST_ROWS)
+
+
+def _features_per_split(max_features: object, features: int) -> int:
+    if max_features is None:
+        return features
+    if isinstance(max_features, str):
+        rule = arguments.choice("max_features", max_features, ("sqrt", "log2"))
+        return max(1, math.ceil(math.sqrt(features) if rule == "sqrt" else math.log2(features)))
+    if isinstance(max_features, float | np.floating):
+        return max(1, round(features * arguments.number("max_features", max_features, 0, 1, "(]")))
+    return min(features, _count("max_features", max_features))
+
+
+def _require_estimable(experiment: Experiment, criterion: str) -> None:
+    if criterion in ("kl", "chi2") and not experiment.is_binary:
+        found = np.unique(experiment.outcomes[:100_000])
+        odd = experiment.outcomes[(experiment.outcomes != 0) & (experiment.outcomes != 1)][0]
+        event = "If it codes an event, name that with positive= (--positive). " * (len(found) <= 2)
+        raise LiftwoodError(
+            f"criterion={criterion!r} needs an outcome of 0 and 1, but {experiment.outcome!r} "
+            f"holds {odd:g}. {event}The criteria 'euclidean', 'cts' and 'significance' take any "
+            "outcome."
+        )
+    counts = experiment.arm_counts
+    if experiment.weights is not None:
+        counts = np.bincount(experiment.arm_codes[experiment.weights > 0], minlength=len(counts))
+    if lone := [arm for arm, rows in zip(experiment.arms, counts, strict=True) if rows < 2]:
+        raise LiftwoodError(
+            f"The arm {quoted(lone)} of {experiment.treatment!r} has one row that counts, from "
+            "which no effect can be estimated. Drop it, or merge it with another arm."
+        )

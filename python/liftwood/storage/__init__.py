@@ -1,0 +1,5 @@
+"""Model files."""
+
+from liftwood.storage.models import load, save
+
+__all__ = ["load", "save"]

@@ -1,0 +1,66 @@
+"""The file around a model: a version, named sections and a checksum."""
+
+import hashlib
+import os
+import struct
+from collections.abc import Mapping
+from pathlib import Path
+
+from liftwood.errors import LiftwoodError
+from liftwood.storage.atomic import Location, replacing
+
+FORMAT_VERSION = 1
+_MAGIC = b"LIFTWOOD"
+_VERSION = struct.Struct("<I")
+#: A section's name, padded with zeros, and its length.
+_SECTION = struct.Struct("<16sQ")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def write_sections(path: Location, sections: Mapping[str, bytes]) -> None:
+    parts = [_MAGIC, _VERSION.pack(FORMAT_VERSION)]
+    for name, content in sections.items():
+        parts += [_SECTION.pack(name.encode(), len(content)), content]
+    body = b"".join(parts)
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([body, hashlib.sha256(body).digest()])
+
+
+def read_sections(path: Location) -> dict[str, bytes]:
+    shown = repr(os.fspath(path))
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            # The start comes first, so that a huge file of another kind is never read.
+            if file.read(len(_MAGIC)) != _MAGIC:
+                raise LiftwoodError(
+                    f"{shown} is not a Liftwood model file, or its start is damaged."
+                )
+            content = memoryview(_MAGIC + file.read())
+    except OSError as error:
+        raise LiftwoodError(f"Cannot read the model {shown}: {error.strerror or error}.") from error
+
+    body, checksum = content[:-_CHECKSUM_BYTES], content[-_CHECKSUM_BYTES:]
+    at = len(_MAGIC) + _VERSION.size
+    if len(body) < at or hashlib.sha256(body).digest() != checksum:
+        raise damaged(path, "its checksum does not match, so it was cut short or changed")
+    (version,) = _VERSION.unpack_from(body, len(_MAGIC))
+    if version > FORMAT_VERSION:
+        raise LiftwoodError(
+            f"{shown} was saved by a newer Liftwood, in format version {version}; this one reads "
+            f"up to version {FORMAT_VERSION}. Upgrade Liftwood to open it."
+        )
+    sections = {}
+    while at + _SECTION.size <= len(body):
+        name, length = _SECTION.unpack_from(body, at)
+        start, at = at + _SECTION.size, at + _SECTION.size + length
+        sections[name.rstrip(b"\0").decode(errors="replace")] = bytes(body[start:at])
+    if at != len(body):
+        raise damaged(path, "its sections do not add up")
+    return sections
+
+
+def damaged(path: Location, problem: str) -> LiftwoodError:
+    return LiftwoodError(
+        f"The model file {os.fspath(path)!r} is damaged: {problem}. "
+        "Copy it again from its source, or fit and save the model again."
+    )
