@@ -5,9 +5,10 @@ from datetime import UTC, date, datetime, time
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
+
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Schema, collect, scan
-from polars.testing import assert_frame_equal
 
 CLEAN = """id,arm,age,spend,member,joined,city
 007,None,34,1234.5,true,2024-01-15,Zürich
@@ -149,6 +150,13 @@ def test_an_ambiguous_mark_needs_the_option(read, text, comma, point):
         read(text)
     assert read(text, decimal_comma=True)["x"][0] == comma
     assert read(text, decimal_comma=False)["x"][0] == point
+
+
+def test_the_option_settles_prices_too(read):
+    text = "k;x\na;1.234 €\nb;5 €\n"
+    with pytest.raises(LiftwoodError, match=r"'x'.*decimal_comma=True"):
+        Schema.infer(read(text), ["x"])
+    assert read(text, decimal_comma=True)["x"].to_list() == [1234, 5]
 
 
 @pytest.mark.parametrize(("witness", "value"), [("0,5", 1234), ("0.5", 1.234)])

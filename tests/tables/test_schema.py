@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.tables import Schema, collect, scan
 

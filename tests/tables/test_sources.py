@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
+
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Schema, batches, collect, require_columns, scan
-from polars.testing import assert_frame_equal
 
 ROWS = pl.DataFrame(
     {

@@ -4,6 +4,7 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 import pytest
+
 from liftwood.errors import LiftwoodError
 from liftwood.tables import spell, spell_value
 

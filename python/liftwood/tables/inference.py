@@ -10,6 +10,7 @@ from liftwood.tables.features import Feature, Kind
 from liftwood.tables.frames import Frame, batches, column_types
 from liftwood.tables.notation import (
     CLEAR_DATES,
+    CURRENCIES,
     RIVAL_DATES,
     Moment,
     Notation,
@@ -33,7 +34,7 @@ from liftwood.tables.spelling import require_plain, spell
 # In fewer rows than this, values that occur once are no sign of an id.
 _FEWEST_UNIQUE_IN_AN_ID = 20
 _COUNTS_HELD_APART = 32
-_SYMBOL = "[$€£¥₹%]"
+_SYMBOL = f"[{CURRENCIES}%]"
 _LIKE_A_NUMBER = rf"^[(+\u2212-]?{_SYMBOL}?\s?-?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?{_SYMBOL}?[)-]?$"
 _LIKE_A_DATE = r"^\d{1,4}[/.-](\d\d?|[A-Za-z]{3})[/.-]\d{2,4}($|[ T])"
 _KINDS: dict[type[pl.DataType], Kind] = {
@@ -112,7 +113,7 @@ def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:
     symbol = symbols[0] if len(symbols) else ""
     bare = evaluate(without_symbol(pl.first(), symbol), text)
     found = (
-        number_readings(bare, ".,", trust_point=True)
+        number_readings(bare, ".,", trust_point=symbol in ("", "%"))
         or best_reading([TRUE_OR_FALSE, TIME_OF_DAY], text)
         or date_readings(CLEAR_DATES + RIVAL_DATES, text)
     )

@@ -14,6 +14,7 @@ TRUTH_WORDS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.
     ("false", "f", "no", "n", "0", "0.0"), False
 )
 
+CURRENCIES = "$€£¥₹"
 CLEAR_DATES = (
     "%Y-%m-%d",
     "%Y/%m/%d",
@@ -87,10 +88,11 @@ class Number(Notation):
     """`mark` is the decimal mark of numbers as people write them, or "" for a program's."""
 
     mark: str = ""
+    symbol: str = ""
 
     def parse(self, text: pl.Expr) -> pl.Expr:
         if self.mark:
-            text = trim(text).str.replace("\u2212", "-", literal=True)
+            text = without_symbol(text, self.symbol).str.replace("\u2212", "-", literal=True)
             other_mark = "," if self.mark == "." else "."
             gap = f"[{other_mark}'\u2019 \u00a0\u202f]"
             grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({gap}\d{{3}})+([{self.mark}]\d*)?$")

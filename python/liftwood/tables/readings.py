@@ -6,6 +6,7 @@ import polars as pl
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables.notation import (
+    CURRENCIES,
     SPACES,
     Count,
     Notation,
@@ -55,6 +56,12 @@ def number_readings(examples: pl.Series, marks: str, *, trust_point: bool) -> li
     return found + rivals
 
 
+def price_reading(examples: pl.Series, mark: str) -> list[Notation]:
+    """Amounts of one currency, such as $1,234."""
+    symbols = examples.str.extract(f"([{CURRENCIES}])").drop_nulls().head(1)
+    return best_reading([Number(pl.Float64(), mark, symbol) for symbol in symbols], examples)
+
+
 def date_readings(date_formats: Iterable[str], examples: pl.Series) -> list[Notation]:
     """A reading for each format that fits: two for 01/02/2024."""
     return [found for each in date_formats for found in best_reading(moments(each), examples)]
@@ -65,5 +72,5 @@ def ambiguous_number(examples: pl.Series) -> LiftwoodError:
     return LiftwoodError(
         f"Column {examples.name!r} holds numbers such as {example!r}, whose mark may stand "
         "for decimals or for thousands. Read the file with decimal_comma=True (1.234,5) or "
-        "decimal_comma=False (1,234.5)."
+        "decimal_comma=False (1,234.5), or convert the column."
     )

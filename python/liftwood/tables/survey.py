@@ -28,6 +28,7 @@ from liftwood.tables.readings import (
     best_reading,
     date_readings,
     number_readings,
+    price_reading,
 )
 from liftwood.tables.shape import data_rows, shape_queries
 
@@ -165,8 +166,11 @@ def _guess(columns: list[_Column], separator: str, options: ReadOptions) -> None
 def _readings(examples: pl.Series, separator: str, options: ReadOptions) -> list[Notation]:
     if options.date_format and (dates := date_readings([options.date_format], examples)):
         return dates
-    # Where commas separate the values, 1.234 never means 1234.
     marks = {None: ".,", False: ".", True: ","}[options.decimal_comma]
+    # Prices may name arms, so they stay text unless the option says that they are numbers.
+    if options.decimal_comma is not None and (prices := price_reading(examples, marks)):
+        return prices
+    # Where commas separate the values, 1.234 never means 1234.
     return (
         number_readings(examples, marks, trust_point=separator == ",")
         or best_reading([TRUE_OR_FALSE, TIME_OF_DAY], examples)
