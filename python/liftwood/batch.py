@@ -12,8 +12,7 @@ from liftwood.engine import Census
 from liftwood.errors import LiftwoodError
 from liftwood.models.base import Keep, UpliftModel
 from liftwood.storage.atomic import Location, replacing, writable
-from liftwood.tables import Rows, reading, scan
-from liftwood.tables.files import expand
+from liftwood.tables import Rows, reading, scan, source_files
 
 _SINKS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
     ".parquet": pl.LazyFrame.sink_parquet,
@@ -43,8 +42,3 @@ def score_files(
         sink(scores, draft)
     census.warn()
     return census.rows
-
-
-def source_files(source: Rows) -> list[str]:
-    parts = source if isinstance(source, list | tuple) else [source]
-    return expand([os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)])

@@ -12,6 +12,7 @@ from liftwood.cli.fit import TEST_SHARE, fit_facts, fit_paragraphs, judge_and_re
 from liftwood.datasets import make_campaign
 from liftwood.models import UpliftForest
 from liftwood.storage import load
+from liftwood.tables import collect
 
 _ROWS = 100_000
 _NEW_ROWS = 50_000
@@ -34,11 +35,7 @@ def demo(as_json: bool) -> None:
         arm: pl.select(pl.corr(scores[f"uplift_{arm}"], customers[f"true_uplift_{arm}"])).item()
         for arm in model.arms_[1:]
     }
-    style = {"tbl_hide_dataframe_shape": True, "tbl_hide_column_data_types": True}
-    with pl.Config(tbl_formatting="NOTHING", float_precision=4, **style):
-        first_rows = str(
-            scores.head(_ROWS_SHOWN).with_columns(model.recommend(customers.head(_ROWS_SHOWN)))
-        )
+    advice = collect(model.recommend(customers.head(_ROWS_SHOWN)))
     facts = {"simulated": True, "scored_rows": scored, "correlation_with_truth": correlations}
     options.show(
         as_json,
@@ -46,9 +43,15 @@ def demo(as_json: bool) -> None:
         f"SIMULATED DATA: a made-up campaign of {_ROWS:,} customers with two offers.",
         *fit_paragraphs(model, evaluation),
         f"Refitted on all rows, saved, loaded, and scored {scored:,} new simulated customers:",
-        first_rows,
+        _plain(scores.head(_ROWS_SHOWN).hstack(advice)),
         "The simulation knows the true effects. Their correlation with the scores: "
         + ", ".join(f"{arm} {value:.2f}" for arm, value in correlations.items())
         + ".",
         "For your own experiment, see: liftwood fit --help",
     )
+
+
+def _plain(table: pl.DataFrame) -> str:
+    with pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True) as style:
+        style.set_tbl_formatting("NOTHING").set_float_precision(4)
+        return str(table).strip("\n")

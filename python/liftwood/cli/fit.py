@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import click
 
-from liftwood.batch import source_files
 from liftwood.cli import options
 from liftwood.cli.options import Keywords
 from liftwood.evaluation import Evaluation, evaluate
@@ -12,7 +11,7 @@ from liftwood.experiment import Experiment
 from liftwood.models import UpliftForest, UpliftTree
 from liftwood.models.grown import CRITERIA, GrownModel
 from liftwood.storage.atomic import writable
-from liftwood.tables import scan
+from liftwood.tables import scan, source_files
 
 _MODELS: dict[str, type[GrownModel]] = {"forest": UpliftForest, "tree": UpliftTree}
 TEST_SHARE = 0.3

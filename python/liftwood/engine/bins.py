@@ -92,6 +92,6 @@ def _sample(frame: Frame, names: list[str], rows: int) -> pl.DataFrame:
         return features if size == rows else features[chosen]
     parts = []
     for start, batch in _numbered_batches(frame, names, rows):
-        first, last = chosen.search_sorted([start, start + batch.height], side="left")
+        first, last = chosen.search_sorted(np.array([start, start + batch.height]), side="left")
         parts.append(batch[chosen[first:last] - start])
     return pl.concat(parts)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from liftwood import _core
 from liftwood.engine.bins import Binning, bounded_batches
 from liftwood.errors import LiftwoodError, quoted, warn
-from liftwood.tables import Frame, require_columns
+from liftwood.tables import Frame, column, require_columns
 
 Scores = NDArray[np.float64]
 #: Turns outputs x rows into the columns that a user asked for.
@@ -66,13 +66,10 @@ class Predictor:
             # polars already runs a batch on each core.
             return present(self.array(rows.struct.unnest(), outputs, 1, census)).to_struct()
 
-        # By position, since polars takes a name like "^a$" for a pattern.
-        places = {name: place for place, name in enumerate(frame.collect_schema())}
-        features = pl.struct(pl.nth(places[name]) for name in self.binning.schema.names)
+        features = pl.struct(map(column, self.binning.schema.names))
         scored = features.map_batches(score, return_dtype=pl.Struct(types), is_elementwise=True)
         bundle = "_" * (1 + max(map(len, [*keep, *types])))
-        kept = [pl.nth(places[name]) for name in keep]
-        return frame.select(*kept, scored.alias(bundle)).unnest(bundle)
+        return frame.select(*map(column, keep), scored.alias(bundle)).unnest(bundle)
 
 
 class Census:

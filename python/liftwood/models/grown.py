@@ -62,8 +62,9 @@ class GrownModel(_Shaped):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of all split gains, in the order of `features_`."""
-        gains = np.array(self.fitted_.predictor.ensemble.importances(len(self.features_)))
-        return gains / (math.fsum(gains) or 1.0)
+        gains = self.fitted_.predictor.ensemble.importances(len(self.features_))
+        total = sum(gains) or 1.0
+        return np.array([gain / total for gain in gains])
 
     def importances(self) -> pl.DataFrame:
         """`feature_importances_` as columns `feature` and `importance`, largest first."""

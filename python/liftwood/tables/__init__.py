@@ -1,9 +1,9 @@
 """Rows in any form, and the schema that turns them into arrays for the engine."""
 
 from liftwood.tables.features import Column, Feature
-from liftwood.tables.frames import Frame, batches, collect, reading, require_columns
+from liftwood.tables.frames import Frame, batches, collect, column, reading, require_columns
 from liftwood.tables.schema import Encoded, Schema
-from liftwood.tables.sources import Rows, scan
+from liftwood.tables.sources import Rows, scan, source_files
 from liftwood.tables.spelling import spell, spell_value
 
 __all__ = [
@@ -15,9 +15,11 @@ __all__ = [
     "Schema",
     "batches",
     "collect",
+    "column",
     "reading",
     "require_columns",
     "scan",
+    "source_files",
     "spell",
     "spell_value",
 ]

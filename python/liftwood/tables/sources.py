@@ -53,10 +53,15 @@ def scan(
         keep: Columns of a CSV or Excel file to leave as they were typed, such as ids.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
-    parts = source if isinstance(source, list | tuple) else [source]
-    paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
-    if paths and len(paths) == len(parts):
+    if paths := source_files(source):
         features = schema.features if schema else ()
-        return scan_files(expand(paths), options, features, arguments.names(keep))
+        return scan_files(paths, options, features, arguments.names(keep))
     options.refuse_for("rows that are already in a frame or an array")
     return source if isinstance(source, pl.DataFrame | pl.LazyFrame) else to_frame(source)
+
+
+def source_files(source: Rows) -> list[str]:
+    """The files that a path, a glob or a list of them stands for. Other sources have none."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
+    return expand(paths) if len(paths) == len(parts) else []
