@@ -1,1 +1,73 @@
+use super::*;
+use crate::bins::{Kind, Values};
+use crate::random::Random;
+use crate::stored::Stored;
+use crate::tree::tests::{path, random_tree};
 
+/// Columns of ready bins let the trees be tested apart from binning.
+fn columns(bytes: &[Vec<u8>], rows: usize) -> Vec<Column<'_>> {
+    bytes.iter().map(|bins| Column { values: Values::Bins(&bins[..rows]), missing: None }).collect()
+}
+
+fn random_bins(random: &mut Random, features: usize, rows: usize) -> (Bins, Vec<Vec<u8>>) {
+    let mut bin = || if random.below(8) == 0 { 0 } else { random.below(BINS) as u8 };
+    let bytes: Vec<Vec<u8>> = (0..features).map(|_| (0..rows).map(|_| bin()).collect()).collect();
+    let kinds = vec![Kind::Category(BINS as u16); features];
+    (Bins::fit(&columns(&bytes, 1), &kinds, 255, Workers::new(1)).unwrap(), bytes)
+}
+
+#[test]
+fn every_instruction_set_gives_the_bits_of_a_plain_walk() {
+    const ROWS: usize = TASK + BLOCK + 37;
+    let random = &mut Random::new(1);
+    for (sizes, features) in [
+        (&[1, 2, 17, 33, 100, 129, 255, 256, 40][..], (30, 30)),
+        (&[256, 257, 3, 2000, 64, 65, 200, 128], (3, 6)),
+        (&[256, 200, 90, 8], (150, 300)),
+    ] {
+        let (bins, bytes) = random_bins(random, features.1, ROWS);
+        let trees = sizes.iter().map(|&leaves| random_tree(random, leaves, features, 3));
+        let ensemble = Ensemble::averaging(trees.collect());
+        let plain = |output: usize, row: usize| {
+            let bins: Vec<u8> = bytes.iter().map(|column| column[row]).collect();
+            let leaf = |tree: &Tree| tree.value(*path(tree, &bins).last().unwrap())[output];
+            ensemble.trees.iter().map(leaf).sum::<f64>() / ensemble.divisor
+        };
+        let expected =
+            [1, 2].map(|output| (0..ROWS).map(|row| plain(output, row)).collect::<Vec<_>>());
+        for instructions in Instructions::available() {
+            let scorer = Scorer::new(&bins, &ensemble, instructions).unwrap();
+            for (rows, threads) in [(0, 1), (1, 1), (FEWEST_VECTOR_ROWS, 1), (300, 2), (ROWS, 3)] {
+                let mut out = vec![f64::NAN; 2 * rows];
+                scorer
+                    .score(&columns(&bytes, rows), 1..3, &mut out, Workers::new(threads))
+                    .unwrap();
+                assert!(
+                    out == [&expected[0][..rows], &expected[1][..rows]].concat(),
+                    "{instructions:?} {rows}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn changed_bytes_are_refused_or_score_without_a_panic() {
+    let random = &mut Random::new(2);
+    let (bins, bytes) = random_bins(random, 4, 40);
+    let sound = Ensemble::averaging(vec![random_tree(random, 12, (2, 4), 1)]).to_bytes().unwrap();
+    let (mut scored, mut refused) = (0, 0);
+    for _ in 0..5000 {
+        let mut changed = sound.clone();
+        changed[random.below(sound.len())] = random.bits() as u8;
+        let scorer = Ensemble::from_bytes(&changed)
+            .and_then(|trees| Scorer::new(&bins, &trees, Instructions::best()));
+        match scorer
+            .and_then(|it| it.score(&columns(&bytes, 40), 0..1, &mut [0.0; 40], Workers::new(1)))
+        {
+            Ok(()) => scored += 1,
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(scored > 100 && refused > 100, "{scored} {refused}");
+}
