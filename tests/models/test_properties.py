@@ -4,10 +4,12 @@ from hypothesis import strategies as st
 
 import liftwood as lw
 from liftwood.models.grown import CRITERIA
-from liftwood.testing import check_model, experiments
+from liftwood.testing import PROPERTIES, check_model, experiments
 from liftwood.testing.check import _built_in
+from liftwood.testing.simulation import Shape, simulate
 
 BINARY_ONLY = ("kl", "chi2")
+KINDS_OF_TEXT = ("string", "enum")
 
 
 def model(is_forest, criterion, **settings):
@@ -43,3 +45,11 @@ def test_every_model_splits_the_built_in_experiments_and_passes(criterion, hones
 def test_every_model_on_drawn_experiments(criterion, data, is_forest, honest, leaf):
     experiment = data.draw(experiments(binary=True if criterion in BINARY_ONLY else None))
     check_model(model(is_forest, criterion, honest=honest, min_samples_leaf=leaf), experiment)
+
+
+@pytest.mark.parametrize("criterion", sorted(set(CRITERIA) - set(BINARY_ONLY)))
+def test_ties_among_thin_levels_do_not_depend_on_the_outcomes_sign(criterion):
+    shape = Shape(rows=200, arms=("c", "t"), binary=False, goal="max", features=KINDS_OF_TEXT)
+    tree = lw.UpliftTree(criterion, max_depth=None, min_samples_leaf=3)
+    for seed in range(10):
+        check_model(tree, simulate(shape, seed), skip=set(PROPERTIES) - {"flipped_goal"})
