@@ -1,8 +1,8 @@
 """Uplift modelling: whom to treat, with which offer, and what it will earn."""
 
 from liftwood import datasets, metrics
-from liftwood._core import __version__
 from liftwood.batch import score_files
+from liftwood.engine._core import __version__
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.evaluation import Evaluation, evaluate
 from liftwood.experiment import Experiment
@@ -31,7 +31,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
-    # `testing` needs an extra, so it loads only when asked for.
+    # Few programs need `testing`, so it loads only when asked for.
     if name == "testing":
         from importlib import import_module
 

@@ -35,6 +35,8 @@ def score_files(
             f"It must end in one of {', '.join(_SINKS)}."
         )
     writable(destination, inputs=source_files(source))
+    if isinstance(source, pl.LazyFrame):
+        _refuse_likely_input(model, destination)
     kept, census = arguments.names(keep), Census()
     rows = scan(source, schema=model.schema_, keep=kept, **options).lazy()
     scores = model._predict(rows, kept, census).lazy()
@@ -42,3 +44,16 @@ def score_files(
         sink(scores, draft)
     census.warn()
     return census.rows
+
+
+def _refuse_likely_input(model: UpliftModel, destination: Location) -> None:
+    """A lazy query does not tell which files it reads, so go by what the destination holds."""
+    try:
+        held = set(scan(destination).collect_schema())
+    except LiftwoodError:
+        return
+    if held.intersection(model.features_) and f"uplift_{model.arms_[1]}" not in held:
+        raise LiftwoodError(
+            f"Cannot write {os.fspath(destination)!r}: it holds features and no scores, as if it "
+            "were also an input, which would be lost. Choose another path, or delete it first."
+        )

@@ -52,7 +52,7 @@ def make_campaign(rows: int, random_state: int = 0) -> Experiment:
     )
 
 
-def _customers(rows: int, rng: np.random.Generator) -> pl.DataFrame:
+def _customers(rows: int, rng: "np.random.Generator") -> pl.DataFrame:
     def levels(shares: dict[str, float]) -> pl.Series:
         drawn = rng.choice(len(shares), rows, p=list(shares.values()))
         return pl.Series(list(shares), dtype=pl.Enum(list(shares))).gather(drawn)
@@ -99,7 +99,7 @@ def _purchase_chances(customers: pl.DataFrame) -> _Floats:
     return _logistic(np.stack([untreated, untreated + discount, untreated + free_shipping]))
 
 
-def _with_gaps(customers: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+def _with_gaps(customers: pl.DataFrame, rng: "np.random.Generator") -> pl.DataFrame:
     return customers.with_columns(
         pl.when(pl.Series(rng.random(customers.height) >= share)).then(name).alias(name)
         for name, share in {"age": 0.15, "km_to_store": 0.05, "region": 0.03}.items()

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import click
 
-from liftwood import __version__
 from liftwood.cli.demo import demo
 from liftwood.cli.fit import fit
 from liftwood.cli.score import score
+from liftwood.engine._core import __version__
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 
 _BAD_INPUT = 2

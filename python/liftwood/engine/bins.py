@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from liftwood import _core
+from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Frame, Schema, batches
 

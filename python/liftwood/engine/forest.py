@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood import _core
+from liftwood.engine import _core
 from liftwood.engine.bins import Binning
 from liftwood.progress import progress_bar
 
@@ -35,12 +35,14 @@ class ForestSettings:
     min_leaf_rows: int
     min_child_share: float
     features_per_split: int
+    draws_afresh: bool
     honest_share: float | None
     seed: int
     trees: int = 1
     row_share: float = 1.0
     bootstrap: bool = False
     single_feature_chance: float = 0.0
+    preferred_child_share: float = 0.0
 
 
 def fit_forest(

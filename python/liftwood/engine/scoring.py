@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from liftwood import _core
+from liftwood.engine import _core
 from liftwood.engine.bins import Binning, bounded_batches
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.tables import Frame, column, require_columns

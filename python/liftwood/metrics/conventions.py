@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwood import _core
 from liftwood.arguments import choice
+from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from liftwood import _core
 from liftwood.arguments import thread_count
+from liftwood.engine import _core
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
 from liftwood.metrics.estimate import Estimate

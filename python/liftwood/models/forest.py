@@ -10,6 +10,7 @@ from liftwood.models.grown import GrownModel, or_default
 MOST_TREES = 100_000
 # The share of distinct rows in a full bootstrap.
 _USUAL_SHARE = 0.632
+_PREFERRED_CHILD_SHARE = 0.05
 
 
 @dataclass(repr=False, eq=False)
@@ -31,7 +32,7 @@ class UpliftForest(GrownModel):
         min_samples_treatment: The fewest rows of each arm in a child; not for "cts". By default
             10, or an arm's even share of `min_samples_leaf` if that is less.
         min_split: For "cts": an arm with fewer rows in a child inherits its parent's estimate.
-            The default is that of `min_samples_treatment`.
+            By default 10, or half the smallest arm's share of `min_samples_leaf` if that is less.
         n_reg: For "cts": the parent's estimate counts as this many rows. By default 3.
         control_weight: For the divergences, with several treated arms: the weight of differences
             from the control, against differences between treated arms. By default 0.5.
@@ -39,7 +40,8 @@ class UpliftForest(GrownModel):
             as they are by default.
         honest: Whether leaves are estimated on rows that took no part in growing.
         honest_share: The share of a tree's rows that estimate. By default 0.5.
-        min_child_share: The least share of a node's rows that each child keeps.
+        min_child_share: The least share of a node's rows that each child keeps. By default
+            0.05 wherever a feature has such a cut, and no limit for "cts".
         single_feature_chance: The chance that a node draws one feature only.
         random_state: The seed. The same seed gives the same bits at any `n_jobs`.
         n_jobs: Threads. None or -1 uses every core.
@@ -65,9 +67,11 @@ class UpliftForest(GrownModel):
                 "tree and estimate its leaves. Leave bootstrap out."
             )
         chance = arguments.number("single_feature_chance", self.single_feature_chance, 0, 1)
+        avoids_ends = self.min_child_share is None and self.criterion != "cts"
         return {
             "trees": arguments.whole_number("n_estimators", self.n_estimators, 1, MOST_TREES),
             "row_share": arguments.number("max_samples", share, 0, 1, "(]"),
             "bootstrap": arguments.flag("bootstrap", bootstrap),
             "single_feature_chance": chance,
+            "preferred_child_share": _PREFERRED_CHILD_SHARE if avoids_ends else 0.0,
         }

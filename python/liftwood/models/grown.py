@@ -50,7 +50,7 @@ class GrownModel(_Shaped):
     normalize: bool | None = None
     honest: bool = False
     honest_share: float | None = None
-    min_child_share: float = 0.0
+    min_child_share: float | None = None
     random_state: int = 0
     n_jobs: int | None = None
     progress: bool | None = None
@@ -84,11 +84,7 @@ class GrownModel(_Shaped):
         rows = TrainingRows.of(experiment, most_bins, threads)
         trial = trial_of(experiment)
         ensemble = fit_forest(rows.binning, rows.matrix, trial, settings, threads, progress)
-        if settings.max_depth > 0 and max(ensemble.leaf_counts) == 1:
-            warn(
-                "No split was found, so every row gets the average effect. If the experiment is "
-                f"small, lower min_samples_leaf, which is {settings.min_leaf_rows:,}."
-            )
+        _warn_of_thin_data(experiment, settings, ensemble.leaf_counts)
         predictor = Predictor(rows.binning, ensemble)
         return Fitted(Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance)
 
@@ -102,15 +98,19 @@ class GrownModel(_Shaped):
         criterion = arguments.choice("criterion", self.criterion, CRITERIA)
         self._refuse_unused(criterion, experiment)
         min_leaf_rows = _count("min_samples_leaf", self.min_samples_leaf)
-        arm_rows = "min_split" if criterion == "cts" else "min_samples_treatment"
-        even_share = -(-min_leaf_rows // len(experiment.arms))
+        arm_rows, arm_share = "min_samples_treatment", 1 / len(experiment.arms)
+        if criterion == "cts":
+            # Inheriting is for the odd leaf that is short of an arm, however unequal the arms are.
+            arm_rows, arm_share = "min_split", experiment.arm_counts.min() / len(experiment) / 2
+        usual_arm_rows = min(10, math.ceil(min_leaf_rows * arm_share))
+        child_share = or_default(self.min_child_share, 0)
         honest_share = arguments.number(
             "honest_share", or_default(self.honest_share, 0.5), 0, 1, "()"
         )
         return ForestSettings(
             criterion=criterion,
             maximise=experiment.goal == "max",
-            min_arm_rows=_count(arm_rows, or_default(getattr(self, arm_rows), min(10, even_share))),
+            min_arm_rows=_count(arm_rows, or_default(getattr(self, arm_rows), usual_arm_rows)),
             n_reg=arguments.number("n_reg", or_default(self.n_reg, 3), 0),
             control_weight=arguments.number(
                 "control_weight", or_default(self.control_weight, 0.5), 0, 1
@@ -118,8 +118,9 @@ class GrownModel(_Shaped):
             normalise=arguments.flag("normalize", or_default(self.normalize, True)),
             max_depth=_count("max_depth", or_default(self.max_depth, _MOST_ROWS), least=0),
             min_leaf_rows=min_leaf_rows,
-            min_child_share=arguments.number("min_child_share", self.min_child_share, 0, 0.5, "[)"),
+            min_child_share=arguments.number("min_child_share", child_share, 0, 0.5, "[)"),
             features_per_split=_features_per_split(self.max_features, len(experiment.features)),
+            draws_afresh=criterion == "cts",
             honest_share=honest_share if self.honest else None,
             seed=arguments.seed(self.random_state),
             **self._sampling(),
@@ -158,6 +159,22 @@ def _features_per_split(max_features: object, features: int) -> int:
     if isinstance(max_features, float | np.floating):
         return max(1, round(features * arguments.number("max_features", max_features, 0, 1, "(]")))
     return min(features, _count("max_features", max_features))
+
+
+def _warn_of_thin_data(experiment: Experiment, settings: ForestSettings, leaves: list[int]) -> None:
+    if settings.max_depth > 0 and max(leaves) == 1:
+        warn(
+            "No split was found, so every row gets the average effect. If the experiment is "
+            f"small, lower min_samples_leaf, which is {settings.min_leaf_rows:,}."
+        )
+    counts = zip(experiment.arms, experiment.arm_counts, strict=True)
+    thin = [arm for arm, rows in counts if rows * settings.row_share < np.mean(leaves)]
+    if settings.criterion == "cts" and thin:
+        warn(
+            f"The arm {quoted(thin)} has fewer rows than a tree has leaves, so under 'cts' most "
+            "leaves inherit its mean outcome, and differences in the baseline look like effects. "
+            "Drop the arm, raise min_samples_leaf, or use 'euclidean', which inherits effects."
+        )
 
 
 def _require_estimable(experiment: Experiment, criterion: str) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liftwood import _core
+from liftwood.engine import _core
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment, shared_arms
 from liftwood.metrics import best_arms
@@ -43,4 +43,17 @@ def pruned(fitted: Fitted, validation: Experiment, by: str, threads: int) -> _co
         effects = roles.sign * np.column_stack([np.zeros(len(nodes)), observed])
         chosen = effects[np.arange(len(nodes)), best_arms(predicted, roles.sign)]
         worth = chosen - effects.mean(axis=1)
-    return ensemble.pruned(0, worth * weights.sum(axis=1))
+    kept = ensemble.pruned(0, worth * weights.sum(axis=1))
+    return kept if by == "effect" else _without_idle_splits(kept, roles.sign)
+
+
+def _without_idle_splits(ensemble: _core.Ensemble, sign: float) -> _core.Ensemble:
+    """A subtree whose leaves all choose its root's arm can look better only by chance."""
+    nodes = ensemble.nodes(0)
+    chosen = best_arms(np.array([values[1:] for _, values, _ in nodes]), sign)
+    below = [{arm} for arm in chosen]
+    for node, (_, _, split) in reversed(list(enumerate(nodes))):
+        if split is not None:
+            below[node] = below[split[1]] | below[split[1] + 1]
+    changes_a_choice = [arms != {arm} for arms, arm in zip(below, chosen, strict=True)]
+    return ensemble.pruned(0, -np.array(changes_a_choice, dtype=np.float64))

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from liftwood.engine import BINS
-from liftwood.errors import quoted
 from liftwood.models.fitted import Fitted
 from liftwood.tables import Feature
 
@@ -78,6 +77,5 @@ def _among(feature: Feature, bins: list[int], last: int) -> str:
         [level for bin in side for level in feature.bin_levels(bin)]
         for side in (bins, sorted(set(range(1, last + 1)).difference(bins)))
     )
-    if len(inside) <= len(outside):
-        return f"{feature.name} in {{{quoted(inside)}}}"
-    return f"{feature.name} not in {{{quoted(outside)}}}"
+    test, levels = ("in", inside) if len(inside) <= len(outside) else ("not in", outside)
+    return f"{feature.name} {test} {{{', '.join(map(repr, levels))}}}"

@@ -18,6 +18,7 @@ class UpliftTree(GrownModel):
     """One tree, grown on all rows. It prints as rules, and can be pruned.
 
     It takes the arguments of `UpliftForest`, less those about sampling many trees.
+    Its `min_child_share` is 0 by default.
     """
 
     criterion: str = "euclidean"

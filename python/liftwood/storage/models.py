@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from liftwood import _core
-from liftwood.engine import BINS, Binning, Predictor
+from liftwood.engine import BINS, Binning, Predictor, _core
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation
 from liftwood.experiment import Provenance

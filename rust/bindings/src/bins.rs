@@ -35,7 +35,7 @@ pub fn borrow<'a>(columns: &'a [PyColumn]) -> PyResult<Vec<Column<'a>>> {
     columns.iter().map(column).collect()
 }
 
-#[pyclass(frozen, module = "liftwood._core")]
+#[pyclass(frozen, module = "liftwood.engine._core")]
 pub struct Bins(pub bins::Bins);
 
 impl Bins {

@@ -1,4 +1,4 @@
-//! `liftwood._core`: converts arguments, releases the GIL and calls the engine.
+//! `liftwood.engine._core`: converts arguments, releases the GIL and calls the engine.
 
 use pyo3::prelude::*;
 

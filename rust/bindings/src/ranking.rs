@@ -14,7 +14,7 @@ enum ScoreArray<'py> {
     Integer(PyReadonlyArray1<'py, i64>),
 }
 
-#[pyclass(frozen, module = "liftwood._core")]
+#[pyclass(frozen, module = "liftwood.engine._core")]
 pub struct Ranking {
     ranking: ranking::Ranking,
     threads: usize,

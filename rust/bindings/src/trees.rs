@@ -15,7 +15,7 @@ type PySplit = (u16, u32, f64, Vec<u8>);
 /// Its rows, values and split.
 type PyNode<'a> = (u32, &'a [f64], Option<PySplit>);
 
-#[pyclass(frozen, module = "liftwood._core")]
+#[pyclass(frozen, module = "liftwood.engine._core")]
 pub struct Ensemble(pub tree::Ensemble);
 
 impl Ensemble {
@@ -71,7 +71,7 @@ impl Ensemble {
     }
 }
 
-#[pyclass(frozen, module = "liftwood._core")]
+#[pyclass(frozen, module = "liftwood.engine._core")]
 pub struct Scorer(score::Scorer);
 
 #[pymethods]

@@ -43,7 +43,9 @@ pub struct Settings {
     max_depth: usize,
     min_leaf_rows: usize,
     min_child_share: f64,
+    preferred_child_share: f64,
     features_per_split: usize,
+    draws_afresh: bool,
     single_feature_chance: f64,
     row_share: f64,
     bootstrap: bool,
@@ -69,7 +71,9 @@ impl Settings {
             max_depth: self.max_depth,
             min_leaf_rows: self.min_leaf_rows,
             min_child_share: self.min_child_share,
+            preferred_child_share: self.preferred_child_share,
             features_per_split: self.features_per_split,
+            draws_afresh: self.draws_afresh,
             single_feature_chance: self.single_feature_chance,
         };
         let sampling = match self.honest_share {

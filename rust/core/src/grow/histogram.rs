@@ -25,11 +25,10 @@ impl<T: Tally> Histogram<T> {
         Self { features: Vec::new(), tables: Vec::new() }
     }
 
-    pub fn reset(&mut self, features: &[u16], strata: usize) {
-        self.features.clear();
-        self.features.extend(features);
+    /// Empties the tables, for the current `features`.
+    pub fn reset(&mut self, strata: usize) {
         self.tables.clear();
-        self.tables.resize(strata * features.len(), Table([T::Cell::default(); BINS]));
+        self.tables.resize(strata * self.features.len(), Table([T::Cell::default(); BINS]));
     }
 
     pub fn add(&mut self, batch: Batch, matrix: Matrix, tally: &T) {

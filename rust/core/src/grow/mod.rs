@@ -2,6 +2,7 @@
 //! [`Criterion`], which scores splits and says what a node keeps.
 
 mod criterion;
+mod deck;
 mod histogram;
 mod lanes;
 mod levels;
@@ -13,6 +14,7 @@ use std::cell::LazyCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use criterion::{Criterion, Cuts, Parent, RESOLUTION};
+use deck::Deck;
 use histogram::{Histogram, prefetch_rows};
 pub use lanes::Lanes;
 pub use rows::{Rows, Runs};
@@ -31,9 +33,27 @@ pub struct Shape {
     pub min_leaf_rows: usize,
     /// The share of a node's rows that each child must keep.
     pub min_child_share: f64,
+    /// The share that each child keeps if the feature has any cut that allows it. Chance favours
+    /// cuts near the ends, which use up a level on a few rows.
+    pub preferred_child_share: f64,
     pub features_per_split: usize,
+    /// Whether a node may draw the features that its ancestors turned down.
+    pub draws_afresh: bool,
     /// The chance that a node draws one feature only.
     pub single_feature_chance: f64,
+}
+
+#[cfg(test)]
+impl Shape {
+    pub const UNLIMITED: Self = Self {
+        max_depth: usize::MAX,
+        min_leaf_rows: 1,
+        min_child_share: 0.0,
+        preferred_child_share: 0.0,
+        features_per_split: usize::MAX,
+        draws_afresh: false,
+        single_feature_chance: 0.0,
+    };
 }
 
 /// A node whose split is still to be found or made.
@@ -42,6 +62,7 @@ struct Open {
     depth: usize,
     arms: Vec<Moments>,
     runs: Runs,
+    deck: Deck,
 }
 
 /// Grows one tree after another, reusing its buffers.
@@ -54,7 +75,6 @@ pub struct Grower<'a, T: Tally, C> {
     instructions: Instructions,
     histograms: [Histogram<T>; 2],
     scratch: Scratch,
-    feature_deck: Vec<u16>,
 }
 
 impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
@@ -73,33 +93,34 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
             instructions,
             histograms: [Histogram::new(), Histogram::new()],
             scratch: Scratch::default(),
-            feature_deck: Vec::new(),
         }
     }
 
     /// Grows a tree on `root`, which must hold rows of every arm. Setting `stop` cuts it short.
     pub fn grow(&mut self, root: Runs, random: &mut Random, stop: &AtomicBool) -> Tree {
-        self.feature_deck = (0..self.matrix.features.len() as u16).collect();
         let arms = self.tally.by_arm(self.rows.node(&root));
         let mut tree = Tree::default();
         let value: Vec<f64> = arms.iter().map(Moments::mean).collect();
-        let root = Open { node: push_leaf(&mut tree, &arms, &value), depth: 0, arms, runs: root };
-        self.draw_features(0, &root, random);
+        let node = push_leaf(&mut tree, &arms, &value);
+        let mut root = Open { node, depth: 0, arms, runs: root, deck: Deck::default() };
+        self.draw_features(0, &mut root, random);
         let histogram = &mut self.histograms[0];
         self.rows.node(&root.runs).visit(|batch| histogram.add(batch, self.matrix, self.tally));
 
         // Depth first, so that a subtree's rows stay in the cache.
         let mut pending = Vec::from_iter(self.choose(0, root, &tree));
-        while let Some((open, choice)) = pending.pop().filter(|_| !stop.load(Relaxed)) {
+        while let Some((mut open, choice)) = pending.pop().filter(|_| !stop.load(Relaxed)) {
             let Choice { feature, rule, gain, children } = choice;
             let (left, depth) = (tree.nodes.len() as u32, open.depth + 1);
+            open.deck.put_back(feature);
             let mut children = children.map(|arms| {
                 let value = self.criterion.value(tree.value(open.node), &arms);
-                Open { node: push_leaf(&mut tree, &arms, &value), depth, arms, runs: Runs::new() }
+                let node = push_leaf(&mut tree, &arms, &value);
+                Open { node, depth, arms, runs: Runs::new(), deck: open.deck.clone() }
             });
-            if self.draw_features(0, &children[0], random)
-                | self.draw_features(1, &children[1], random)
-            {
+            let may_split =
+                [0, 1].map(|side| self.draw_features(side, &mut children[side], random));
+            if may_split.contains(&true) {
                 let histograms = &mut self.histograms;
                 [children[0].runs, children[1].runs] = self.rows.partition(
                     &open.runs,
@@ -133,23 +154,21 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
     }
 
     /// Readies a histogram for the node, and says whether it may be split at all.
-    fn draw_features(&mut self, side: usize, open: &Open, random: &mut Random) -> bool {
+    fn draw_features(&mut self, side: usize, open: &mut Open, random: &mut Random) -> bool {
         let may_split = open.depth < self.shape.max_depth
             && row_count(&open.arms) as usize / 2 >= self.shape.min_leaf_rows
             && self.criterion.can_split(&open.arms);
-        let deck = &mut self.feature_deck;
-        let count = match may_split {
-            false => 0,
-            true if random.unit() < self.shape.single_feature_chance => 1,
-            true => self.shape.features_per_split.min(deck.len()),
-        };
-        for at in 0..count {
-            let other = at + random.below(deck.len() - at);
-            deck.swap(at, other);
+        let histogram = &mut self.histograms[side];
+        histogram.features.clear();
+        if may_split {
+            open.deck.deal(
+                &self.shape,
+                self.matrix.features.len(),
+                random,
+                &mut histogram.features,
+            );
         }
-        // Neighbours share cache lines, and a tie between features then needs no luck.
-        deck[..count].sort_unstable();
-        self.histograms[side].reset(&deck[..count], open.arms.len() * T::STRATA_PER_ARM);
+        histogram.reset(open.arms.len() * T::STRATA_PER_ARM);
         may_split
     }
 
@@ -170,6 +189,7 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
             features: self.matrix.features,
             least_rows: (self.shape.min_child_share * total.rows)
                 .max(self.shape.min_leaf_rows as f64),
+            preferred_rows: self.shape.preferred_child_share * total.rows,
             instructions: self.instructions,
         };
         let choice = splitter.best(&mut self.scratch)?;

@@ -37,6 +37,8 @@ pub(super) struct Splitter<'a, T: Tally, C: Criterion> {
     pub features: &'a [Edges],
     /// How many rows each child must get.
     pub least_rows: f64,
+    /// How many it gets if the feature has such a cut.
+    pub preferred_rows: f64,
     pub instructions: Instructions,
 }
 
@@ -108,6 +110,9 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
             allowed =
                 leaving(allowed, self.criterion.least_rows(arm), arm.rows, |at| lefts.rows[at]);
         }
+        let preferred =
+            leaving(allowed.clone(), self.preferred_rows, self.parent.total.rows, left_rows);
+        let allowed = if preferred.is_empty() { allowed } else { preferred };
 
         let mut gains = [0.0; BINS + LANES];
         for first in allowed.clone().step_by(LANES) {
@@ -141,14 +146,19 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
 
     fn choice(&self, cut: &Cut) -> Choice {
         let feature = self.histogram.features[cut.slot];
-        let (left, right) = cut.order.split_at(cut.lefts);
+        let (mut left, mut right) = cut.order.split_at(cut.lefts);
+        let mut left_rows = cut.left_rows;
+        // Which end a category's order starts from depends on the arms' names. The tree must not.
+        if right.iter().min() < left.iter().min() {
+            (left, right, left_rows) = (right, left, self.parent.total.rows - left_rows);
+        }
         let arms = || (0..self.parent.arms.len()).map(|arm| self.histogram.arm(cut.slot, arm));
         let has_missing = arms().any(|moments| moments(MISSING).rows > 0.0);
         // With no missing value to learn from, they follow the majority.
         let missing_right = if has_missing {
             !left.contains(&MISSING)
         } else {
-            2.0 * cut.left_rows < self.parent.total.rows
+            2.0 * left_rows < self.parent.total.rows
         };
         let rule = match self.features[usize::from(feature)].category_bins() {
             // Levels that the node has not seen go with the missing values.

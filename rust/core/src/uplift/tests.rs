@@ -57,13 +57,7 @@ impl Table {
 }
 
 fn one_tree(method: Method) -> Forest {
-    let shape = Shape {
-        max_depth: 6,
-        min_leaf_rows: 20,
-        min_child_share: 0.0,
-        features_per_split: 99,
-        single_feature_chance: 0.0,
-    };
+    let shape = Shape { max_depth: 6, min_leaf_rows: 20, ..Shape::UNLIMITED };
     let (sampling, instructions) = (Sampling::Subsample(1.0), Instructions::best());
     Forest { method, shape, sampling, trees: 1, seed: 0, instructions }
 }

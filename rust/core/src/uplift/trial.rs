@@ -42,7 +42,8 @@ pub(super) struct Units {
 
 impl Units {
     pub fn of(outcomes: &[f64]) -> Self {
-        // The first row's value becomes 0, so every coding of an event grows the same trees.
+        // The first two values set the direction, so that an outcome and its negative, or any two
+        // codings of an event, grow the same trees.
         let first = outcomes[0];
         let other = outcomes.iter().copied().find(|&y| y != first).unwrap_or(first + 1.0);
         let is_either = |all, &y: &f64| all & ((y == first) | (y == other));
@@ -53,7 +54,7 @@ impl Units {
         let offset: f64 = outcomes.iter().map(|y| y / rows).sum();
         let reach = outcomes.iter().fold(0.0, |reach: f64, y| reach.max((y - offset).abs()));
         let variance = outcomes.iter().map(|y| ((y - offset) / reach).powi(2)).sum::<f64>() / rows;
-        Self { offset, scale: reach * variance.sqrt(), is_binary: false }
+        Self { offset, scale: (reach * variance.sqrt()).copysign(other - first), is_binary: false }
     }
 
     pub fn standardise(&self, outcome: f64) -> f64 {

@@ -1,0 +1,1 @@
+"""Liftwood and its peers, timed in turn on the same data and threads."""

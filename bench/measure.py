@@ -1,0 +1,95 @@
+"""One measurement, made in a process of its own so that memory and caches start clean."""
+
+import gc
+import re
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.data import scored_rows, simulate
+from bench.forests import FORESTS, OF_THE_OUTCOME
+
+TREES = 100
+_TEST_ROWS = 100_000
+_TEST_SEED = 1_000
+_WARM_UP_ROWS = 2_000
+_MOST_RUNS = 5
+_SECONDS_FOR_REPEATS = 12
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    #: The peak of resident memory, less what the process held before.
+    extra_mb: float
+    leaves: float | None = None
+    #: The root mean squared error of the effects on fresh rows.
+    error: float | None = None
+
+
+def fit(library: str, criterion: str, rows: int, arms: int, seed: int, trees: int) -> Measured:
+    forest = FORESTS[library]
+    with warnings.catch_warnings(action="ignore"):
+        forest(simulate(_WARM_UP_ROWS, arms, seed), criterion).fit(2)
+    model = forest(simulate(rows, arms, seed), criterion)
+    measured = replace(_timed(lambda: model.fit(trees)), leaves=model.leaves())
+    if library in OF_THE_OUTCOME:
+        return measured
+    test = simulate(_TEST_ROWS, arms, _TEST_SEED)
+    return replace(measured, error=_error(model.predict(model.rows_of(test)), test.effects))
+
+
+def predict(library: str, criterion: str, rows: int, fitted_rows: int) -> Measured:
+    model = FORESTS[library](simulate(fitted_rows, 2, 0), criterion)
+    model.fit(TREES)
+    test = simulate(rows, 2, _TEST_SEED)
+    prepared = model.rows_of(test)
+    model.predict(model.rows_of(simulate(_WARM_UP_ROWS, 2, 0)))
+    measured = replace(_timed(lambda: model.predict(prepared)), leaves=model.leaves())
+    if library in OF_THE_OUTCOME:
+        return measured
+    return replace(measured, error=_error(model.predict(prepared), test.effects))
+
+
+def qini(library: str, rows: int) -> Measured:
+    def job(frame) -> Callable[[], object]:
+        if library == "liftwood":
+            import liftwood as lw
+
+            return lambda: lw.metrics.qini(
+                lw.Experiment(frame, treatment="arm", outcome="y"), "score"
+            )
+        from causalml.metrics import qini_score
+
+        table = frame.to_pandas()
+        return lambda: qini_score(table, outcome_col="y", treatment_col="arm")
+
+    job(scored_rows(_WARM_UP_ROWS, 0))()
+    return _timed(job(scored_rows(rows, 0)))
+
+
+def _error(predicted: object, effects: np.ndarray) -> float:
+    return float(np.sqrt(np.mean((np.asarray(predicted).reshape(effects.shape) - effects) ** 2)))
+
+
+def _timed(job: Callable[[], object]) -> Measured:
+    """The best time of up to five runs, and the memory of the first."""
+    gc.collect()
+    Path("/proc/self/clear_refs").write_text("5")  # Resets Linux's record of the peak.
+    before, times, extra = _megabytes("VmRSS"), [], 0.0
+    while len(times) < _MOST_RUNS and sum(times) < _SECONDS_FOR_REPEATS:
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+        if len(times) == 1:
+            extra = _megabytes("VmHWM") - before
+    return Measured(min(times), extra)
+
+
+def _megabytes(field: str) -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6

@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import liftwood as lw
+from liftwood.cli import main
+
+CAMPAIGN = lw.datasets.make_campaign(4000)
+ROWS = CAMPAIGN.frame.select("customer_id", *CAMPAIGN.features, CAMPAIGN.treatment, "purchased")
+ROLES = ["--treatment", CAMPAIGN.treatment, "--outcome", "purchased", "--control", "control"]
+FIT = ["fit", "campaign.csv", *ROLES, "--id", "customer_id", "-o", "model.lw"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_with_a_campaign(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS.write_csv("campaign.csv")
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, status=0):
+        found, printed = main(arguments), capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run
+
+
+def test_the_demo_says_that_it_is_simulated_and_finds_the_true_effects(run, tmp_path):
+    assert run("demo").out.startswith("SIMULATED")
+    facts = json.loads(run("demo", "--json").out)
+    assert min(facts["correlation_with_truth"].values()) > 0.8
+    assert min(qini["low"] for qini in facts["evaluation"]["qini"].values()) > 0
+    assert [path.name for path in tmp_path.iterdir()] == ["campaign.csv"]
+
+
+def test_fit_judges_on_held_out_rows_and_saves_a_model_of_all_rows(run):
+    printed = run(*FIT, "--all-features", "--criterion", "kl").out
+    train, test = CAMPAIGN.split(test_share=0.3)
+    judged = lw.evaluate(lw.UpliftForest("kl").fit(train), test)
+    assert str(judged) in printed
+    assert all(name in printed for name in CAMPAIGN.features)
+    saved = lw.load("model.lw")
+    assert saved.evaluation_ == judged
+    assert_frame_equal(saved.predict(ROWS), lw.UpliftForest("kl").fit(CAMPAIGN).predict(ROWS))
+
+
+def test_flags_reach_the_experiment_and_the_model(run):
+    ROWS.with_columns(w=pl.col("customer_id") % 3 + 1, p=1 / 3).write_csv("campaign.csv")
+    flags = "--feature age --feature orders_last_year --categorical orders_last_year --minimize"
+    flags += " --weight w --propensity discount=p --propensity free_shipping=0.33 --honest"
+    flags += " --n-estimators 7 --max-depth 3 --max-features all --random-state 0 --test-share 0.5"
+    facts = json.loads(run(*FIT, *flags.split(), "--json").out)
+    experiment = lw.Experiment(
+        "campaign.csv",
+        treatment=CAMPAIGN.treatment,
+        outcome="purchased",
+        control="control",
+        features=["age", "orders_last_year"],
+        categorical="orders_last_year",
+        goal="min",
+        weight="w",
+        propensity={"discount": "p", "free_shipping": 0.33},
+    )
+    twin = lw.UpliftForest(n_estimators=7, max_depth=3, max_features=None, honest=True)
+    assert_frame_equal(lw.load("model.lw").recommend(ROWS), twin.fit(experiment).recommend(ROWS))
+    assert facts["features"] == experiment.features
+    assert facts["evaluation"]["rows"] == pytest.approx(2000, abs=2)
+
+
+def test_a_tree_prints_its_rules(run):
+    printed = run(*FIT, "--all-features", "--model", "tree").out
+    assert all(rule in printed for rule in lw.load("model.lw").rules()["rule"])
+
+
+def test_score_keeps_ids_as_typed_in_a_file_with_another_layout(run):
+    run(*FIT, "--all-features")
+    rows = ROWS.with_columns(customer_id=pl.format("00{}", "customer_id")).reverse()
+    rows.write_csv("next.csv", separator=";", decimal_comma=True, include_bom=True)
+    printed = run("score", "model.lw", "next.csv", "--keep", "customer_id", "-o", "scores.parquet")
+    assert "4,000 rows" in printed.out
+    expected = lw.load("model.lw").predict(rows, keep="customer_id")
+    assert_frame_equal(pl.read_parquet("scores.parquet"), expected, check_exact=True)
+
+
+def test_warnings_go_to_standard_error_once(run):
+    printed = run(*FIT, "--all-features", "--min-samples-leaf", "9999", "--json")
+    assert printed.err.count("Warning: No split was found") == 1
+    assert json.loads(printed.out)["rows"] == 4000
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("", "--all-features"),
+        ("--all-features --feature age", "contradict"),
+        ("--all-features --control holdout", "'holdout' is not in the treatment column"),
+        ("--exclude agee", "Did you mean 'age'"),
+        ("--all-features --outcome spend_last_year --criterion kl", "'euclidean'"),
+        ("--all-features --model tree --n-estimators 5", "no argument 'n_estimators'"),
+        ("--all-features --max-features 0.x", "--max-features"),
+        ("--all-features --propensity 0.5 --propensity 0.2", "ARM=VALUE"),
+        ("--all-features -o campaign.csv", "also an input"),
+        ("--all-features -o absent/model.lw", "no folder"),
+        ("--all-features absent.csv", "No file matches 'absent.csv'"),
+    ],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(run, tmp_path, flags, cause):
+    printed = run(*FIT, *flags.split(), status=2)
+    assert cause in printed.err
+    assert not printed.out
+    assert [path.name for path in tmp_path.iterdir()] == ["campaign.csv"]
+
+
+def test_the_process_exits_with_2_and_no_traceback():
+    command = [sys.executable, "-m", "liftwood", "score", "campaign.csv", "x.csv", "-o", "y.csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: 'campaign.csv' is not a Liftwood model file")
+    assert done.stderr.count("\n") == 1
+
+
+def test_importing_loads_no_library_but_numpy_and_polars():
+    code = "import sys, numpy, polars; old = {*sys.modules}; import liftwood; "
+    code += "print(*{name.split('.')[0] for name in {*sys.modules} - old})"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert set(loaded) - {"numpy", "polars", *sys.stdlib_module_names} == {"liftwood"}
+
+
+def test_hillstrom_from_file_to_scores(run, public_data):
+    data = str(public_data / "hillstrom.csv")
+    roles = ["--treatment", "segment", "--control", "No E-Mail", "--outcome", "visit"]
+    flags = ["--exclude", "conversion", "--exclude", "spend", "--criterion", "kl", "-o", "hillstrom.lw", "--json"]
+    facts = json.loads(run("fit", data, *roles, *flags).out)
+    assert len(facts["features"]) == 8
+    assert facts["evaluation"]["qini"]["Womens E-Mail"]["low"] > 0
+    run("score", "hillstrom.lw", data, "--keep", "recency", "-o", "scores.parquet")
+    scores = pl.read_parquet("scores.parquet")
+    assert scores.columns == ["recency", "uplift_Mens E-Mail", "uplift_Womens E-Mail"]
+    assert scores["recency"].equals(pl.read_csv(data, infer_schema_length=None)["recency"])
+    assert scores.mean().row(0)[1:] == pytest.approx((0.0766, 0.0452), abs=0.005)
