@@ -135,8 +135,8 @@ def test_importing_loads_no_library_but_numpy_and_polars():
 def test_hillstrom_from_file_to_scores(run, public_data):
     data = str(public_data / "hillstrom.csv")
     roles = ["--treatment", "segment", "--control", "No E-Mail", "--outcome", "visit"]
-    flags = ["--exclude", "conversion", "--exclude", "spend", "--criterion", "kl", "-o", "hillstrom.lw", "--json"]
-    facts = json.loads(run("fit", data, *roles, *flags).out)
+    flags = ["--exclude", "conversion", "--exclude", "spend", "--criterion", "kl"]
+    facts = json.loads(run("fit", data, *roles, *flags, "-o", "hillstrom.lw", "--json").out)
     assert len(facts["features"]) == 8
     assert facts["evaluation"]["qini"]["Womens E-Mail"]["low"] > 0
     run("score", "hillstrom.lw", data, "--keep", "recency", "-o", "scores.parquet")

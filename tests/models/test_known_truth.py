@@ -1,5 +1,7 @@
 """Simulations and public data in which the right answer is known."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import polars as pl
 import pytest
@@ -121,7 +123,9 @@ def test_an_arm_of_five_rows_neither_stunts_trees_nor_breaks_them(criterion, hon
     effect = np.where(x[:, 0] > 0.5, 0.3, -0.3)
     y = rng.random(len(x)) < 0.4 + effect * (arm == 1)
     y[:5] = [1, 0, 0, 0, 0]
-    forest = lw.UpliftForest(criterion, 20, honest=honest).fit(x, y, treatment=arm, control=0)
+    inherits_means = pytest.warns(lw.LiftwoodWarning, match="'2' has fewer rows than a tree")
+    with inherits_means if criterion == "cts" else nullcontext():
+        forest = lw.UpliftForest(criterion, 20, honest=honest).fit(x, y, treatment=arm, control=0)
     effects = forest.predict_array(x)
     assert np.isfinite(effects).all()
     assert np.corrcoef(effects[:, 0], effect)[0, 1] > 0.9

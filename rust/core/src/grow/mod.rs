@@ -3,6 +3,7 @@
 
 mod criterion;
 mod deck;
+mod divide;
 mod histogram;
 mod lanes;
 mod levels;
@@ -15,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use criterion::{Criterion, Cuts, Parent, RESOLUTION};
 use deck::Deck;
+use divide::Divider;
 use histogram::{Histogram, prefetch_rows};
 pub use lanes::Lanes;
 pub use rows::{Rows, Runs};
@@ -122,14 +124,11 @@ impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
                 [0, 1].map(|side| self.draw_features(side, &mut children[side], random));
             if may_split.contains(&true) {
                 let histograms = &mut self.histograms;
-                [children[0].runs, children[1].runs] = self.rows.partition(
-                    &open.runs,
-                    self.matrix,
-                    (feature, &rule),
-                    |side, batch| {
+                let divider = Divider::new(self.matrix, feature, &rule, self.instructions);
+                [children[0].runs, children[1].runs] =
+                    self.rows.partition(&open.runs, divider, |side, batch| {
                         histograms[side].add(batch, self.matrix, self.tally);
-                    },
-                );
+                    });
                 for (side, child) in children.into_iter().enumerate().rev() {
                     pending.extend(self.choose(side, child, &tree));
                 }
@@ -212,7 +211,8 @@ pub fn tally_nodes(
             nodes[node] = tally.by_arm(rows.node(&runs));
             continue;
         };
-        let children = rows.partition(&runs, matrix, (*feature, rule), |_, batch| {
+        let divider = Divider::new(matrix, *feature, rule, Instructions::best());
+        let children = rows.partition(&runs, divider, |_, batch| {
             prefetch_rows(batch, matrix, tally);
         });
         pending.extend((*left as usize..).zip(children));

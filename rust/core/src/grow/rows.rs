@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use crate::bins::{BINS, Matrix};
-use crate::tree::Rule;
+use super::divide::{BATCH, Divider};
 
-/// Rows visited at a time: few enough to stay in the cache from partition to histogram.
-const BATCH: usize = 128;
+/// Rows between the end of a batch and the first one prefetched, so that it has time to arrive.
+const LEAD: usize = 64;
 
 /// Where a node's rows are, for each stratum.
 pub type Runs = Vec<Range<usize>>;
@@ -26,7 +25,8 @@ impl<'a> NodeRows<'a> {
         for (stratum, run) in self.runs.iter().enumerate() {
             for start in run.clone().step_by(BATCH) {
                 let end = run.end.min(start + BATCH);
-                visit(Batch { stratum, rows: &self.ids[start..end], ahead: &self.ids[end..] });
+                let ahead = &self.ids[upcoming(self.runs, stratum, end)..];
+                visit(Batch { stratum, rows: &self.ids[start..end], ahead });
             }
         }
     }
@@ -56,7 +56,7 @@ impl Rows {
         const AT_ONCE: usize = 4;
         let marks = strata.clone().flat_map(|(_, marks)| marks);
         let total: usize = marks.map(|&mark| usize::from(copies(mark))).sum();
-        self.ids.resize(total + 2 * BATCH, 0);
+        self.ids.resize(total + LEAD + BATCH, 0);
         let mut end = 0;
         let fill_run = |(rows, marks): (&[u32], &[u8])| {
             let start = end;
@@ -83,21 +83,17 @@ impl Rows {
     pub(super) fn partition(
         &mut self,
         runs: &[Range<usize>],
-        matrix: Matrix,
-        (feature, rule): (u16, &Rule),
+        mut divider: Divider,
         mut visit: impl FnMut(usize, Batch),
     ) -> [Runs; 2] {
-        let sides: [u8; BINS] = std::array::from_fn(|bin| rule.sends_right(bin as u8).into());
         let mut children = [runs.to_vec(), runs.to_vec()];
-        let mut parts = [[0; BATCH]; 2];
         for (stratum, run) in runs.iter().enumerate() {
             let mut middle = run.start;
             self.going_right.clear();
             for start in run.clone().step_by(BATCH) {
                 let end = run.end.min(start + BATCH);
-                let [left, right] =
-                    divide(&self.ids[start..end], matrix, feature, &sides, &mut parts);
-                let ahead = &self.ids[end..];
+                let [left, right] = divider.divide(&self.ids[start..end]);
+                let ahead = &self.ids[upcoming(runs, stratum, end)..];
                 visit(0, Batch { stratum, rows: left, ahead });
                 visit(1, Batch { stratum, rows: right, ahead: &ahead[left.len()..] });
                 self.ids[middle..][..left.len()].copy_from_slice(left);
@@ -111,21 +107,11 @@ impl Rows {
     }
 }
 
-#[inline(never)]
-fn divide<'a>(
-    rows: &[u32],
-    matrix: Matrix,
-    feature: u16,
-    sides: &[u8; BINS],
-    [left, right]: &'a mut [[u32; BATCH]; 2],
-) -> [&'a [u32]; 2] {
-    let column = &matrix.bytes[feature.into()..];
-    let mut rights = 0;
-    for (seen, &row) in rows.iter().enumerate() {
-        // The row goes to both sides and one side keeps it: there is no branch to mispredict.
-        left[(seen - rights) % BATCH] = row;
-        right[rights % BATCH] = row;
-        rights += usize::from(sides[usize::from(column[row as usize * matrix.stride])]);
+/// Where to prefetch from after a batch that ends at `end`. Past its run lie another node's rows,
+/// so the next stratum's run follows instead.
+fn upcoming(runs: &[Range<usize>], stratum: usize, end: usize) -> usize {
+    match ((end + LEAD).checked_sub(runs[stratum].end), runs.get(stratum + 1)) {
+        (Some(beyond), Some(next)) => next.start + beyond,
+        _ => end + LEAD,
     }
-    [&left[..rows.len() - rights], &right[..rights]]
 }
