@@ -10,7 +10,7 @@ use crate::tree::{Rule, Tree};
 /// Set in a node's slot if missing values go right. A level has at most 128 splits.
 const MISSING_RIGHT: u8 = 0x80;
 /// Vectors in flight, to hide the latency of each step.
-const TOGETHER: usize = 4;
+pub(super) const TOGETHER: usize = 4;
 
 /// A byte for each node of a level.
 #[derive(Clone)]
@@ -43,8 +43,8 @@ pub(super) trait Bytes: Copy {
     fn splat(self, byte: u8) -> Self;
     fn load(self, bytes: &[u8]) -> Self;
     fn store(self, bytes: &mut [u8]);
-    /// `table[self]`, where every byte of `self` is below `width`.
-    fn look_up(self, table: &Table, width: usize) -> Self;
+    /// `table[index]`, where every index is below `width`.
+    fn look_up(self, indices: [Self; TOGETHER], table: &Table, width: usize) -> [Self; TOGETHER];
     fn and(self, other: Self) -> Self;
     fn equals(self, other: Self) -> Self::Mask;
     fn at_most(self, other: Self) -> Self::Mask;
@@ -121,10 +121,12 @@ impl Level {
 
     #[inline(always)]
     fn step<V: Bytes>(&self, zero: V, blocks: &[Block], start: usize, positions: &mut [u8]) {
-        let [mut nodes, mut marked, mut slots, mut bins, mut in_set] = [[zero; TOGETHER]; 5];
+        let [mut nodes, mut slots, mut bins] = [[zero; TOGETHER]; 3];
         for at in 0..TOGETHER {
             nodes[at] = zero.load(&positions[at * V::LANES..]);
-            marked[at] = nodes[at].look_up(&self.slots, self.width);
+        }
+        let marked = zero.look_up(nodes, &self.slots, self.width);
+        for at in 0..TOGETHER {
             slots[at] = marked[at].and(zero.splat(!MISSING_RIGHT));
         }
         for (slot, &feature) in self.features.iter().enumerate() {
@@ -135,25 +137,26 @@ impl Level {
                     bins[at].fill(slots[at].equals(slot), zero.load(&column[at * V::LANES..]));
             }
         }
-        if !self.sets.is_empty() {
-            for at in 0..TOGETHER {
-                in_set[at] = self.set_bits(zero, nodes[at], bins[at]);
-            }
-        }
+        let in_set =
+            if self.sets.is_empty() { [zero; TOGETHER] } else { self.set_bits(zero, nodes, bins) };
+        let thresholds = zero.look_up(nodes, &self.thresholds, self.width);
+        let lefts = zero.look_up(nodes, &self.lefts, self.width);
         for at in 0..TOGETHER {
-            let (node, bin) = (nodes[at], bins[at]);
-            let exceptions =
-                in_set[at].fill(bin.equals(zero), marked[at].and(zero.splat(MISSING_RIGHT)));
-            let stays_left =
-                [bin.at_most(node.look_up(&self.thresholds, self.width)), exceptions.equals(zero)];
-            let next = node.look_up(&self.lefts, self.width).bump_unless(stays_left);
-            next.store(&mut positions[at * V::LANES..]);
+            let missing_right = marked[at].and(zero.splat(MISSING_RIGHT));
+            let exceptions = in_set[at].fill(bins[at].equals(zero), missing_right);
+            let stays_left = [bins[at].at_most(thresholds[at]), exceptions.equals(zero)];
+            lefts[at].bump_unless(stays_left).store(&mut positions[at * V::LANES..]);
         }
     }
 
     /// Not zero where the node's set holds the bin.
     #[inline(always)]
-    fn set_bits<V: Bytes>(&self, zero: V, nodes: V, bins: V) -> V {
+    fn set_bits<V: Bytes>(
+        &self,
+        zero: V,
+        nodes: [V; TOGETHER],
+        bins: [V; TOGETHER],
+    ) -> [V; TOGETHER] {
         static POWERS: Table = {
             let (mut powers, mut bit) = ([0; BINS], 0);
             while bit < 8 {
@@ -162,11 +165,21 @@ impl Level {
             }
             Table(powers)
         };
-        let (mut bits, first_of_eight) = (zero, bins.and(zero.splat(!7)));
+        let [mut bits, mut in_byte] = [[zero; TOGETHER]; 2];
         for (first, table) in (0..=u8::MAX).step_by(8).zip(&self.sets) {
-            bits = bits
-                .fill(first_of_eight.equals(zero.splat(first)), nodes.look_up(table, self.width));
+            let bytes = zero.look_up(nodes, table, self.width);
+            for at in 0..TOGETHER {
+                let is_here = bins[at].and(zero.splat(!7)).equals(zero.splat(first));
+                bits[at] = bits[at].fill(is_here, bytes[at]);
+            }
         }
-        bits.and(bins.and(zero.splat(7)).look_up(&POWERS, 8))
+        for at in 0..TOGETHER {
+            in_byte[at] = bins[at].and(zero.splat(7));
+        }
+        let powers = zero.look_up(in_byte, &POWERS, 8);
+        for at in 0..TOGETHER {
+            bits[at] = bits[at].and(powers[at]);
+        }
+        bits
     }
 }

@@ -129,18 +129,17 @@ impl Scorer {
                 continue;
             }
             for (tree, positions) in trees.iter().zip(&positions) {
-                for (place, &position) in places.iter_mut().zip(&positions.0) {
-                    *place = match tree.below_crown.get(usize::from(position)) {
-                        _ if !descended => tree.root,
-                        Some(&place) => place,
-                        None => Place::at_leaf(position.into()),
-                    };
+                let starts = places.iter_mut().zip(positions.0.iter().copied());
+                match &tree.below_crown[..] {
+                    _ if !descended => starts.for_each(|(place, _)| *place = tree.root),
+                    [] => starts.for_each(|(place, leaf)| *place = leaf.into()),
+                    below => starts.for_each(|(place, at)| *place = below[usize::from(at)]),
                 }
                 tree.walk.finish(blocks, places);
                 for (sums, values) in sums.iter_mut().zip(&tree.values[first..]) {
                     sums.iter_mut()
                         .zip(&*places)
-                        .for_each(|(sum, place)| *sum += values[place.leaf()]);
+                        .for_each(|(sum, place)| *sum += values[*place as usize]);
                 }
             }
         }

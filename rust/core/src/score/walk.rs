@@ -3,51 +3,44 @@
 use crate::bins::{BLOCK, Block};
 use crate::tree::{BinSet, Rule, Tree};
 
-/// Marks a node number as a leaf's, so that a walk can end without loading the node.
-const LEAF: u32 = 1 << 31;
+/// Rows that walk in step, so that their loads overlap.
+const TOGETHER: usize = 8;
+/// Steps between looks at which rows have arrived.
+const STRIDE: usize = 4;
 
-#[derive(Clone, Copy)]
+/// Where a row stands. The leaves come first, so a finished walk's place is its leaf's number.
+pub(super) type Place = u32;
+
+#[derive(Clone, Copy, Default)]
 struct Step {
     feature: u16,
     /// Subtracted from the bin, wrapping: 1 turns the missing bin into the largest.
     shift: u8,
     threshold: u8,
     set: u32,
-    children: [u32; 2],
-}
-
-/// Where a row stands: at a split, or at a leaf. Each kind is numbered on its own.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Place(u32);
-
-impl Place {
-    pub fn at_leaf(number: u32) -> Self {
-        Self(LEAF | number)
-    }
-
-    /// The leaf's number, once a walk has ended.
-    pub fn leaf(self) -> usize {
-        (self.0 & !LEAF) as usize
-    }
+    /// A leaf leads to itself.
+    children: [Place; 2],
 }
 
 pub(super) struct Walk {
     steps: Vec<Step>,
     /// The first is empty, for steps on thresholds.
     sets: Vec<BinSet>,
+    leaves: Place,
 }
 
 impl Walk {
     /// Also returns the place of each node. `leaves` lists the tree's leaves in the order to
     /// number them.
     pub fn new(tree: &Tree, leaves: &[usize]) -> (Self, Vec<Place>) {
-        let mut places = vec![Place::default(); tree.nodes.len()];
-        (0..).zip(leaves).for_each(|(number, &node)| places[node] = Place::at_leaf(number));
-        (0..).zip(tree.splits()).for_each(|(number, (node, _))| places[node] = Place(number));
-        let mut sets = vec![BinSet::default()];
-        let steps = tree.splits().map(|(_, split)| {
+        let mut places = vec![0; tree.nodes.len()];
+        let nodes = leaves.iter().copied().chain(tree.splits().map(|(node, _)| node));
+        (0..).zip(nodes).for_each(|(place, node)| places[node] = place);
+        let (leaves, mut sets) = (leaves.len() as Place, vec![BinSet::default()]);
+        let stays = (0..leaves).map(|leaf| Step { children: [leaf; 2], ..Step::default() });
+        let moves = tree.splits().map(|(_, split)| {
             let (shift, threshold, set) = match &split.rule {
-                &Rule::Above { bin, missing } if bin > 0 => {
+                &Rule::Above { bin, missing } if bin > 0 || !missing => {
                     (missing.into(), bin - u8::from(missing), 0)
                 }
                 rule => {
@@ -55,40 +48,55 @@ impl Walk {
                     (0, u8::MAX, sets.len() as u32 - 1)
                 }
             };
-            let children = [0, 1].map(|side| places[split.left as usize + side].0);
+            let children = [0, 1].map(|side| places[split.left as usize + side]);
             Step { feature: split.feature, shift, threshold, set, children }
         });
-        (Self { steps: steps.collect(), sets }, places)
+        (Self { steps: stays.chain(moves).collect(), sets, leaves }, places)
     }
 
     /// Moves every row from its place to its leaf.
     pub fn finish(&self, blocks: &[Block], places: &mut [Place]) {
-        if self.sets.len() > 1 {
-            self.run::<true>(blocks, places)
-        } else {
-            self.run::<false>(blocks, places)
+        let mut walking = [0u16; BLOCK];
+        (0..).zip(&mut walking[..places.len()]).for_each(|(row, slot)| *slot = row);
+        let mut count = places.len();
+        loop {
+            // Rows that have arrived drop out, without a branch.
+            for at in 0..std::mem::take(&mut count) {
+                let row = walking[at];
+                walking[count % BLOCK] = row;
+                count += usize::from(places[usize::from(row)] >= self.leaves);
+            }
+            let Some(&last) = walking[..count].last() else { return };
+            let padded = count.next_multiple_of(TOGETHER);
+            walking[count..padded].fill(last);
+            let groups = walking[..padded].as_chunks().0;
+            match self.sets.len() {
+                1 => self.stride::<false>(blocks, groups, places),
+                _ => self.stride::<true>(blocks, groups, places),
+            }
         }
     }
 
-    /// Takes all unfinished rows one step, again and again. Their steps overlap in the processor,
-    /// and a row that has arrived drops out without a branch.
-    fn run<const HAS_SETS: bool>(&self, blocks: &[Block], places: &mut [Place]) {
-        let (mut walking, mut count) = ([0u16; BLOCK], 0);
-        for (row, place) in places.iter().enumerate() {
-            walking[count % BLOCK] = row as u16;
-            count += usize::from(place.0 & LEAF == 0);
-        }
-        while count > 0 {
-            for at in 0..std::mem::take(&mut count) {
-                let row = usize::from(walking[at % BLOCK]) % BLOCK;
-                let step = &self.steps[places[row].0 as usize];
-                let bin = blocks[usize::from(step.feature)].0[row];
-                let right = (bin.wrapping_sub(step.shift) > step.threshold)
-                    | (HAS_SETS && self.sets[step.set as usize].contains(bin));
-                places[row].0 = step.children[usize::from(right)];
-                walking[count % BLOCK] = row as u16;
-                count += usize::from(places[row].0 & LEAF == 0);
+    #[inline(never)]
+    fn stride<const HAS_SETS: bool>(
+        &self,
+        blocks: &[Block],
+        groups: &[[u16; TOGETHER]],
+        places: &mut [Place],
+    ) {
+        for rows in groups {
+            let rows = rows.map(|row| usize::from(row) % BLOCK);
+            let mut reached = rows.map(|row| places[row]);
+            for _ in 0..STRIDE {
+                for (place, &row) in reached.iter_mut().zip(&rows) {
+                    let step = &self.steps[*place as usize];
+                    let bin = blocks[usize::from(step.feature)].0[row];
+                    let right = (bin.wrapping_sub(step.shift) > step.threshold)
+                        | (HAS_SETS && self.sets[step.set as usize].contains(bin));
+                    *place = step.children[usize::from(right)];
+                }
             }
+            rows.into_iter().zip(reached).for_each(|(row, place)| places[row] = place);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::crown::{Bytes, Table};
+use super::crown::{Bytes, TOGETHER, Table};
 
 /// Methods whose bodies need only the instructions that `self` proves to be there.
 macro_rules! proven {
@@ -35,16 +35,18 @@ impl Bytes for Avx2 {
         fn store(self, bytes: &mut [u8]) -> () {
             _mm256_storeu_si256(bytes[..32].as_mut_ptr().cast(), self.0)
         }
-        fn look_up(self, table: &Table, width: usize) -> Self {
+        fn look_up(self, indices: [Self; TOGETHER], table: &Table, width: usize) -> [Self; TOGETHER] {
             // A shuffle reaches 16 entries, and gives zero where the index has its top bit set.
-            let (mut found, mut index) = (_mm256_setzero_si256(), self.0);
+            let (mut found, mut indices) = ([self.splat(0); TOGETHER], indices);
             for part in table.0.as_chunks::<16>().0.iter().take(width.div_ceil(16)) {
                 let part = _mm256_broadcastsi128_si256(_mm_loadu_si128(part.as_ptr().cast()));
-                let in_reach = _mm256_adds_epu8(index, _mm256_set1_epi8(0x70));
-                found = _mm256_or_si256(found, _mm256_shuffle_epi8(part, in_reach));
-                index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+                for (found, index) in found.iter_mut().zip(&mut indices) {
+                    let in_reach = _mm256_adds_epu8(index.0, _mm256_set1_epi8(0x70));
+                    found.0 = _mm256_or_si256(found.0, _mm256_shuffle_epi8(part, in_reach));
+                    index.0 = _mm256_sub_epi8(index.0, _mm256_set1_epi8(16));
+                }
             }
-            Self(found)
+            found
         }
         fn and(self, other: Self) -> Self { Self(_mm256_and_si256(self.0, other.0)) }
         fn equals(self, other: Self) -> __m256i { _mm256_cmpeq_epi8(self.0, other.0) }
@@ -80,15 +82,20 @@ impl Bytes for Avx512 {
         fn store(self, bytes: &mut [u8]) -> () {
             _mm512_storeu_si512(bytes[..64].as_mut_ptr().cast(), self.0)
         }
-        fn look_up(self, table: &Table, width: usize) -> Self {
-            let table = &table.0;
-            let low = _mm512_permutex2var_epi8(self.load(table).0, self.0, self.load(&table[64..]).0);
-            if width <= 128 {
-                return Self(low);
+        fn look_up(self, indices: [Self; TOGETHER], table: &Table, width: usize) -> [Self; TOGETHER] {
+            let (table, mut found) = (&table.0, indices);
+            let (first, second) = (self.load(table).0, self.load(&table[64..]).0);
+            for index in &mut found {
+                index.0 = _mm512_permutex2var_epi8(first, index.0, second);
             }
-            let (third, fourth) = (self.load(&table[128..]).0, self.load(&table[192..]).0);
-            let high = _mm512_permutex2var_epi8(third, self.0, fourth);
-            Self(_mm512_mask_blend_epi8(_mm512_movepi8_mask(self.0), low, high))
+            if width > 128 {
+                let (third, fourth) = (self.load(&table[128..]).0, self.load(&table[192..]).0);
+                for (found, index) in found.iter_mut().zip(indices) {
+                    let high = _mm512_permutex2var_epi8(third, index.0, fourth);
+                    found.0 = _mm512_mask_blend_epi8(_mm512_movepi8_mask(index.0), found.0, high);
+                }
+            }
+            found
         }
         fn and(self, other: Self) -> Self { Self(_mm512_and_si512(self.0, other.0)) }
         fn equals(self, other: Self) -> __mmask64 { _mm512_cmpeq_epi8_mask(self.0, other.0) }
