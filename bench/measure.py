@@ -1,5 +1,6 @@
 """One measurement, made in a process of its own so that memory and caches start clean."""
 
+import ctypes
 import gc
 import re
 import time
@@ -63,9 +64,10 @@ def qini(library: str, rows: int) -> Measured:
             return lambda: lw.metrics.qini(
                 lw.Experiment(frame, treatment="arm", outcome="y"), "score"
             )
+        import pandas as pd
         from causalml.metrics import qini_score
 
-        table = frame.to_pandas()
+        table = pd.DataFrame({column.name: column.to_numpy() for column in frame})
         return lambda: qini_score(table, outcome_col="y", treatment_col="arm")
 
     job(scored_rows(_WARM_UP_ROWS, 0))()
@@ -79,6 +81,7 @@ def _error(predicted: object, effects: np.ndarray) -> float:
 def _timed(job: Callable[[], object]) -> Measured:
     """The best time of up to five runs, and the memory of the first."""
     gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # Or the job could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets Linux's record of the peak.
     before, times, extra = _megabytes("VmRSS"), [], 0.0
     while len(times) < _MOST_RUNS and sum(times) < _SECONDS_FOR_REPEATS:
