@@ -1,17 +1,25 @@
-"""Simulated data with known effects."""
+"""A campaign with two offers."""
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from liftwood import arguments
+from liftwood.datasets.draws import (
+    MOST_ROWS,
+    Floats,
+    above,
+    generator,
+    levels,
+    log_normal,
+    logistic,
+    with_gaps,
+)
 from liftwood.experiment import Experiment
-
-_Floats = NDArray[np.float64]
 
 _CAMPAIGN_ARMS = ("control", "discount", "free_shipping")
 _CHANNELS = {"app": 0.30, "store": 0.25, "web": 0.45}
 _REGIONS = {"central": 0.30, "east": 0.20, "north": 0.15, "south": 0.20, "west": 0.15}
+_GAPS = {"age": 0.15, "km_to_store": 0.05, "region": 0.03}
 
 
 def make_campaign(rows: int, random_state: int = 0) -> Experiment:
@@ -25,9 +33,8 @@ def make_campaign(rows: int, random_state: int = 0) -> Experiment:
     `.frame` also holds `true_uplift_discount` and `true_uplift_free_shipping`, each row's real
     effect on the probability of a purchase. They are not features.
     """
-    rows = arguments.whole_number("rows", rows, len(_CAMPAIGN_ARMS), 2**32 - 1)
-    # Campaigns of other sizes are other people too, so one can be a test set for another.
-    rng = np.random.default_rng([arguments.seed(random_state), rows])
+    rows = arguments.whole_number("rows", rows, len(_CAMPAIGN_ARMS), MOST_ROWS)
+    rng = generator(random_state, rows)
     customers = _customers(rows, rng)
     chances = _purchase_chances(customers)
     arms = rng.permutation(np.arange(rows) % len(_CAMPAIGN_ARMS))
@@ -35,7 +42,7 @@ def make_campaign(rows: int, random_state: int = 0) -> Experiment:
     table = pl.DataFrame(
         {
             "customer_id": first_id + np.arange(rows),
-            **_with_gaps(customers, rng).to_dict(),
+            **with_gaps(customers, _GAPS, rng).to_dict(),
             "offer": pl.Series(_CAMPAIGN_ARMS).gather(arms),
             "purchased": (rng.random(rows) < chances[arms, np.arange(rows)]).astype(np.int8),
             "true_uplift_discount": chances[1] - chances[0],
@@ -53,58 +60,38 @@ def make_campaign(rows: int, random_state: int = 0) -> Experiment:
 
 
 def _customers(rows: int, rng: "np.random.Generator") -> pl.DataFrame:
-    def levels(shares: dict[str, float]) -> pl.Series:
-        drawn = rng.choice(len(shares), rows, p=list(shares.values()))
-        return pl.Series(list(shares), dtype=pl.Enum(list(shares))).gather(drawn)
-
-    def log_normal(centre: _Floats | float, spread: float) -> _Floats:
-        return np.exp(centre + spread * rng.standard_normal(rows))
-
     loyalty = rng.standard_normal(rows)
     orders = rng.poisson(np.exp(1.1 + 0.6 * loyalty))
     return pl.DataFrame(
         {
-            "days_since_purchase": np.ceil(log_normal(4.0 - 0.6 * loyalty, 0.7)).astype(np.int64),
+            "days_since_purchase": np.ceil(log_normal(4.0 - 0.6 * loyalty, 0.7, rows, rng)).astype(
+                np.int64
+            ),
             "orders_last_year": orders,
-            "spend_last_year": (orders * log_normal(3.8, 0.5)).round(2),
+            "spend_last_year": (orders * log_normal(3.8, 0.5, rows, rng)).round(2),
             "discount_share": rng.beta(1.5, 2.5, rows).round(2),
             "emails_last_month": rng.poisson(np.exp(1.3 + 0.3 * loyalty)),
-            "km_to_store": log_normal(2.2, 0.9).round(1),
-            "channel": levels(_CHANNELS),
+            "km_to_store": log_normal(2.2, 0.9, rows, rng).round(1),
+            "channel": levels(_CHANNELS, rows, rng),
             "age": (18 + 65 * rng.beta(2.0, 3.0, rows)).astype(np.int64),
-            "region": levels(_REGIONS),
+            "region": levels(_REGIONS, rows, rng),
             "tenure_months": rng.integers(12, 121, rows),
             "has_newsletter": rng.random(rows) < 0.4,
         }
     )
 
 
-def _purchase_chances(customers: pl.DataFrame) -> _Floats:
+def _purchase_chances(customers: pl.DataFrame) -> Floats:
     """Arms x rows."""
-
-    def above(name: str, threshold: float, softness: float) -> _Floats:
-        return _logistic((customers[name].to_numpy() - threshold) / softness)
-
-    lapsed = above("days_since_purchase", 60, 15)
-    loyal = above("orders_last_year", 4.5, 1)
-    bargain_hunter = above("discount_share", 0.35, 0.06)
-    tired = above("emails_last_month", 4.5, 0.7)
-    remote = above("km_to_store", 10, 2)
+    lapsed = above(customers["days_since_purchase"], 60, 15)
+    loyal = above(customers["orders_last_year"], 4.5, 1)
+    bargain_hunter = above(customers["discount_share"], 0.35, 0.06)
+    tired = above(customers["emails_last_month"], 4.5, 0.7)
+    remote = above(customers["km_to_store"], 10, 2)
     online = (customers["channel"] != "store").to_numpy()
-    older = above("age", 45, 8)
+    older = above(customers["age"], 45, 8)
 
     untreated = -2.1 + 1.0 * loyal - 0.5 * lapsed + 0.3 * older
     discount = 1.5 * bargain_hunter * (0.3 + 0.7 * lapsed) - 0.9 * loyal * tired
     free_shipping = np.where(online, remote * (1.4 - 0.5 * older), -0.5 * (1 - remote))
-    return _logistic(np.stack([untreated, untreated + discount, untreated + free_shipping]))
-
-
-def _with_gaps(customers: pl.DataFrame, rng: "np.random.Generator") -> pl.DataFrame:
-    return customers.with_columns(
-        pl.when(pl.Series(rng.random(customers.height) >= share)).then(name).alias(name)
-        for name, share in {"age": 0.15, "km_to_store": 0.05, "region": 0.03}.items()
-    )
-
-
-def _logistic(log_odds: _Floats) -> _Floats:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return logistic(np.stack([untreated, untreated + discount, untreated + free_shipping]))

@@ -1,0 +1,7 @@
+"""Simulated data with known effects."""
+
+from liftwood.datasets.campaign import make_campaign
+from liftwood.datasets.published import make_cts, make_nie_wager
+from liftwood.datasets.rare_campaign import make_rare_campaign
+
+__all__ = ["make_campaign", "make_cts", "make_nie_wager", "make_rare_campaign"]
