@@ -141,6 +141,13 @@ def test_broken_rows_are_refused_with_the_file_and_cause(read, rows_before, last
         read(b"city,n\n" + b"Rome,1\n" * rows_before + last + b"\n")
 
 
+@pytest.mark.parametrize("rows_after", [0, 2, MANY])
+@pytest.mark.parametrize("first", [b'5" tv,1', b'1,5" tv', b'"tv,1', b'\n5" tv,1'])
+def test_a_stray_quote_in_the_first_row_loses_no_rows(read, first, rows_after):
+    with pytest.raises(LiftwoodError, match=r"rows\.csv.*quote"):
+        read(b"item,n\n" + first + b"\n" + b"radio,1\n" * rows_after)
+
+
 @pytest.mark.parametrize(
     ("text", "comma", "point"),
     [("k;x\na;1.234\nb;5\n", 1234, 1.234), ('k,x\na,"1,234"\nb,5\n', 1.234, 1234)],

@@ -2,7 +2,8 @@
 
 import subprocess
 import sys
-from datetime import date
+from datetime import UTC, date, datetime
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,7 @@ def write(rows, path):
 def test_polars_frames_pass_through():
     lazy = ROWS.lazy()
     assert scan(ROWS) is ROWS
-    assert scan(lazy) is lazy
+    assert scan(path=lazy) is lazy
 
 
 @pytest.mark.parametrize("ending", WRITERS)
@@ -110,6 +111,37 @@ def test_pandas():
     assert rows.drop("day").rows() == [(2**60 + 1, "a", "1", "10"), (None, None, "a", "20")]
     assert rows["codes"].dtype == pl.Categorical
     assert rows["day"].dt.date().to_list() == [date(2024, 1, 2), None]
+
+
+@pytest.mark.parametrize(
+    ("values", "first"),
+    [
+        (pd.cut([1, np.nan], [0, 5]), "(0, 5]"),
+        (pd.arrays.IntervalArray.from_tuples([(0.5, 5), None]), "(0.5, 5.0]"),
+        (pd.PeriodIndex(["2024-03", None], freq="M"), "2024-03"),
+        ([UUID(int=1), None], str(UUID(int=1))),
+        ([b"bytes", None], b"bytes"),
+        (pd.to_datetime(["2024-01-02T05:30+05:30", None]), datetime(2024, 1, 2, tzinfo=UTC)),
+    ],
+)
+def test_pandas_types_that_polars_lacks(values, first):
+    assert scan(pd.DataFrame({"x": values}))["x"].to_list() == [first, None]
+
+
+def test_the_missing_values_of_pandas_in_an_array():
+    objects = np.array([[1, "a", date(2024, 1, 2)], [pd.NA, pd.NA, pd.NaT]], dtype=object)
+    assert scan(objects).rows() == [(1, "a", date(2024, 1, 2)), (None, None, None)]
+
+
+def test_a_file_with_a_zone_that_polars_lacks_is_refused(tmp_path):
+    pd.DataFrame({"x": pd.to_datetime(["2024-01-02T05:30+05:30"])}).to_parquet(tmp_path / "z.pq")
+    with pytest.raises(LiftwoodError, match=r"z\.pq.*Convert it to UTC"):
+        scan(tmp_path / "z.pq")
+
+
+def test_batches_keep_an_empty_name():
+    rows = ROWS.rename({"n": ""})
+    assert next(batches(rows, ["x", ""])).columns == ["x", ""]
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -14,7 +14,7 @@ from statistics import mode
 import polars as pl
 
 from liftwood.errors import LiftwoodError
-from liftwood.tables.frames import NOT_UTF8, distinct_names
+from liftwood.tables.frames import NOT_UTF8, STRAY_QUOTE, distinct_names
 from liftwood.tables.options import ReadOptions
 
 _LINES_SEARCHED = 40
@@ -73,6 +73,12 @@ def csv_cells(path: str, options: ReadOptions) -> Cells:
         raise_if_empty=False,
         glob=False,
     )
+    # polars takes a file for empty if its first row opens a quote that nothing closes.
+    if (
+        any(line.count('"') % 2 for line in lines[header_end:])
+        and rows.first().collect().is_empty()
+    ):
+        raise LiftwoodError(f"Cannot read {path!r}: {STRAY_QUOTE}")
     return Cells(path, rows, _names(top_rows[header]), separator)
 
 

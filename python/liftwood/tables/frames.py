@@ -16,13 +16,14 @@ RAGGED = (
     "has more values than the header has names. Put quotes around values that hold the "
     "separator, or say how the file is laid out with separator= and skip_lines=."
 )
-_STRAY_QUOTE = 'a quote (") is unbalanced. Close it, or double it inside a quoted value.'
+STRAY_QUOTE = 'a quote (") is unbalanced. Close it, or double it inside a quoted value.'
 # polars' advice on these names options that Liftwood does not have.
 _CAUSES = {
     "invalid utf-8": NOT_UTF8,
     "found more fields": f"a row {RAGGED}",
-    "CSV malformed": _STRAY_QUOTE,
-    'could not parse `"': _STRAY_QUOTE,
+    "CSV malformed": STRAY_QUOTE,
+    'could not parse `"': STRAY_QUOTE,
+    "unable to parse time zone": "a column's time zone is not a named one. Convert it to UTC.",
 }
 
 
@@ -31,7 +32,7 @@ def reading(path: str | None = None) -> Iterator[None]:
     """Turn a failure of polars or of the system into a `LiftwoodError` that names the cause."""
     try:
         yield
-    except (pl.exceptions.PolarsError, OSError, EOFError) as error:
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, EOFError) as error:
         message = str(error).strip()
         known = (cause for sign, cause in _CAUSES.items() if sign in message)
         cause = next(known, message.partition("\n\n")[0])
@@ -50,7 +51,7 @@ def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
     """The columns, in row order. Only a few batches of a lazy frame are in memory at once."""
     if isinstance(frame, pl.DataFrame):
         with reading():
-            batch = pl.DataFrame([frame.get_column(name) for name in columns])
+            batch = pl.DataFrame({name: frame.get_column(name) for name in columns})
         yield batch
         return
     with reading():

@@ -3,6 +3,7 @@
 import math
 import sys
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables.frames import distinct_names, reading
-from liftwood.tables.spelling import spell, spell_value
+from liftwood.tables.spelling import is_plain, spell, spell_value
 
 
 def to_frame(source: Any) -> pl.DataFrame:
@@ -64,12 +65,27 @@ def _from_pandas(values: Any) -> pl.Series:
         converted = pl.from_pandas(values.to_frame("values")).to_series()
     except (ImportError, TypeError, ValueError, OverflowError, NotImplementedError):
         # pyarrow is not installed, or the column mixes types.
-        converted = _from_objects(values.astype(object).where(values.notna(), None).tolist())
-    if values.dtype.name == "category" and not isinstance(
-        converted.dtype, pl.Categorical | pl.Enum
-    ):
-        return spell(converted).cast(pl.Categorical)
+        converted = _from_objects(_objects(values))
+    except pl.exceptions.ComputeError:
+        if getattr(values.dtype, "tz", None) is None:
+            raise
+        # polars has no zone for an offset such as +05:30.
+        return _from_pandas(values.dt.tz_convert("UTC"))
+    if isinstance(converted.dtype, pl.BaseExtension | pl.Binary):
+        # Arrow holds periods, intervals and UUIDs as codes that nobody would recognise.
+        converted = _from_objects(_objects(values))
+    if values.dtype.name == "category" and is_plain(converted.dtype):
+        is_category = isinstance(converted.dtype, pl.Categorical | pl.Enum)
+        return converted if is_category else spell(converted).cast(pl.Categorical)
     return converted
+
+
+def _objects(values: Any) -> list[Any]:
+    if values.dtype.name != "category":
+        return list(values)
+    # By code, since pandas turns the level (0, 5] into (0.0, 5.0] in a column with gaps.
+    levels = [*values.cat.categories, None]
+    return [levels[code] for code in values.cat.codes]
 
 
 def _from_objects(objects: list[Any]) -> pl.Series:
@@ -78,6 +94,11 @@ def _from_objects(objects: list[Any]) -> pl.Series:
         value.item() if isinstance(value, np.number | np.bool_) else value for value in objects
     ]
     values = [None if isinstance(value, float) and math.isnan(value) else value for value in values]
+    labels: tuple[type, ...] = (UUID,)
+    if pandas := sys.modules.get("pandas"):
+        labels += (pandas.Period, pandas.Interval)
+        values = [None if value is pandas.NA or value is pandas.NaT else value for value in values]
+    values = [str(value) if isinstance(value, labels) else value for value in values]
     types = set(map(type, values)) - {type(None)}
     try:
         if len(types) > 1 and types <= {bool, int, float}:

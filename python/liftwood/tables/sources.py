@@ -26,7 +26,7 @@ Rows: TypeAlias = Frame | ArrowRows | NDArray[Any] | FilePath | Sequence[FilePat
 
 
 def scan(
-    source: Rows,
+    path: Rows,
     *,
     separator: str | None = None,
     decimal_comma: bool | None = None,
@@ -40,7 +40,7 @@ def scan(
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
 
     Args:
-        source: A polars or pandas frame, an Arrow table, a 2-D NumPy array (columns `x0`, `x1`,
+        path: A polars or pandas frame, an Arrow table, a 2-D NumPy array (columns `x0`, `x1`,
             ...), or the path, paths or glob of Parquet, CSV, Arrow IPC or Excel files.
         separator: The character between the values of a CSV file. By default it is detected.
         decimal_comma: Whether numbers are written as 1.234,5 or as 1,234.5.
@@ -53,11 +53,11 @@ def scan(
         keep: Columns of a CSV or Excel file to leave as they were typed, such as ids.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
-    if paths := source_files(source):
+    if paths := source_files(path):
         features = schema.features if schema else ()
         return scan_files(paths, options, features, arguments.names(keep))
     options.refuse_for("rows that are already in a frame or an array")
-    return source if isinstance(source, pl.DataFrame | pl.LazyFrame) else to_frame(source)
+    return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
 
 
 def source_files(source: Rows) -> list[str]:
