@@ -178,3 +178,10 @@ def test_hillstroms_observed_effects(public_data):
     observed = [effect.value for effect in result.average_effect.values()]
     assert observed == pytest.approx([0.0766, 0.0452], abs=5e-5)
     assert result.qini["Womens E-Mail"].low > 0
+
+
+@pytest.mark.parametrize(("effect", "shown"), [(0.080112, "0.0801"), (-17757.2, "-17,757")])
+def test_the_mean_prediction_is_printed_without_an_interval(effect, shown):
+    result = judged(rows(), {arm: 0 * pl.col("x") + effect for arm in EFFECTS})
+    lines = [line for line in str(result).splitlines() if "predicted" in line]
+    assert [line.split()[3:] for line in lines] == [[shown], [shown]]

@@ -7,17 +7,21 @@ from typing import NamedTuple, TypeAlias
 from liftwood.metrics import Estimate
 
 _Cells: TypeAlias = tuple[str, str, str]
+#: A label and its figure. A bare number has no interval.
+Line: TypeAlias = tuple[str, Estimate | float | None]
 
 
 class Table(NamedTuple):
     heading: _Cells
-    lines: Sequence[tuple[str, Estimate | None]]
+    lines: Sequence[Line]
 
     def cells(self) -> list[_Cells]:
         rows = [self.heading]
         for label, estimate in self.lines:
             if estimate is None:
                 rows.append((f"  {label}", "unknown", "too few rows"))
+            elif not isinstance(estimate, Estimate):
+                rows.append((f"  {label}", _three_digits(estimate), ""))
             else:
                 value, low, high = estimate.rounded()
                 rows.append((f"  {label}", value, f"{low} to {high}"))
@@ -36,7 +40,7 @@ def as_text(blocks: Sequence[Block]) -> str:
         if isinstance(block, str):
             return _printable(block)
         return "\n".join(
-            f"{label:<{widths[0]}}  {value:>{widths[1]}}  {interval:>{widths[2]}}"
+            f"{label:<{widths[0]}}  {value:>{widths[1]}}  {interval:>{widths[2]}}".rstrip()
             for label, value, interval in block.cells()
         )
 
@@ -63,6 +67,10 @@ def _html_row(tag: str, row: _Cells) -> str:
         for cell, side in zip(row, ("left", "right", "right"), strict=True)
     )
     return f"<tr>{''.join(cells)}</tr>"
+
+
+def _three_digits(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _printable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from liftwood.arguments import choice
 from liftwood.errors import LiftwoodError
-from liftwood.evaluation.display import Block, Table, as_html, as_text
+from liftwood.evaluation.display import Block, Line, Table, as_html, as_text
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
 
@@ -103,16 +103,17 @@ class Evaluation:
         shares = ", ".join(f"{arm} {share:.0%}" for arm, share in self.recommended_share.items())
         return [summary, *tables, policies, f"The model recommends: {shares}."]
 
-    def _arm_lines(self, arm: str) -> list[tuple[str, Estimate | None]]:
+    def _arm_lines(self, arm: str) -> list[Line]:
         return [
             ("average effect, observed", self.average_effect[arm]),
-            ("average effect, predicted", self.predicted_effect[arm]),
+            # Its interval leaves out the model's error, so it would pass for a precise effect.
+            ("average effect, predicted", self.predicted_effect[arm].value),
             (f"effect in the top {self.top_share:.0%}", self.top_uplift[arm]),
             ("Qini", self.qini[arm]),
             ("AUUC", self.auuc[arm]),
         ]
 
-    def _policy_lines(self) -> list[tuple[str, Estimate | None]]:
+    def _policy_lines(self) -> list[Line]:
         return [
             *((f"{arm} for everyone", value) for arm, value in self.arm_value.items()),
             ("the model's recommendations", self.policy_value),
