@@ -1,1 +1,1 @@
-"""Liftwood and its peers, timed in turn on the same data and threads."""
+"""Liftwood and its peers, timed and scored in turn on the same data and threads."""

@@ -7,11 +7,13 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from bench.data import scored_rows, simulate
+from bench import learners
+from bench.data import Data, scored_rows, simulate
 from bench.forests import FORESTS, OF_THE_OUTCOME
 
 TREES = 100
@@ -28,7 +30,7 @@ class Measured:
     #: The peak of resident memory, less what the process held before.
     extra_mb: float
     leaves: float | None = None
-    #: The root mean squared error of the effects on fresh rows.
+    #: The root mean squared error of the effects on fresh rows, or boosting's loss on them.
     error: float | None = None
 
 
@@ -72,6 +74,32 @@ def qini(library: str, rows: int) -> Measured:
 
     job(scored_rows(_WARM_UP_ROWS, 0))()
     return _timed(job(scored_rows(rows, 0)))
+
+
+def boosting(library: str, kind: str, rows: int) -> Measured:
+    arms = 2 if kind == "Classifier" else 3  # For a binary or a continuous outcome.
+    measured, predicted, test = _fitted(partial(learners.boosting, library, kind), rows, arms)
+    y = test.column("y")
+    if kind == "Classifier":
+        return replace(measured, error=-float(np.log(np.where(y, predicted, 1 - predicted)).mean()))
+    return replace(measured, error=float(np.mean((predicted - y) ** 2)))
+
+
+def effect_learner(library: str, name: str, rows: int) -> Measured:
+    measured, predicted, test = _fitted(partial(learners.EFFECT_LEARNERS[library], name), rows, 2)
+    return replace(measured, error=_error(predicted, test.effects))
+
+
+def _fitted(
+    prepare: Callable[[Data], learners.Fit], rows: int, arms: int
+) -> tuple[Measured, np.ndarray, Data]:
+    """The cost of fitting, the predictions for fresh rows, and those rows."""
+    with warnings.catch_warnings(action="ignore"):
+        prepare(simulate(_WARM_UP_ROWS, arms, 0))()
+        job, predictors = prepare(simulate(rows, arms, 0)), []
+        measured = _timed(lambda: predictors.append(job()))
+        test = simulate(_TEST_ROWS, arms, _TEST_SEED)
+        return measured, np.asarray(predictors[0](test)), test
 
 
 def _error(predicted: object, effects: np.ndarray) -> float:
