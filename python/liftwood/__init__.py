@@ -7,19 +7,41 @@ from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.evaluation import Evaluation, evaluate
 from liftwood.experiment import Experiment
 from liftwood.metrics import Estimate
-from liftwood.models import UpliftForest, UpliftModel, UpliftTree
+from liftwood.models import (
+    AutoUplift,
+    BoostedClassifier,
+    BoostedRegressor,
+    DRLearner,
+    RLearner,
+    SLearner,
+    TLearner,
+    TransformedOutcome,
+    UpliftForest,
+    UpliftModel,
+    UpliftTree,
+    XLearner,
+)
 from liftwood.storage import load
 from liftwood.tables import scan
 
 __all__ = [
+    "AutoUplift",
+    "BoostedClassifier",
+    "BoostedRegressor",
+    "DRLearner",
     "Estimate",
     "Evaluation",
     "Experiment",
     "LiftwoodError",
     "LiftwoodWarning",
+    "RLearner",
+    "SLearner",
+    "TLearner",
+    "TransformedOutcome",
     "UpliftForest",
     "UpliftModel",
     "UpliftTree",
+    "XLearner",
     "__version__",
     "datasets",
     "evaluate",

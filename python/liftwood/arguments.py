@@ -7,6 +7,7 @@ from numbers import Integral, Real
 
 from liftwood.errors import LiftwoodError, quoted
 
+MOST_ROWS = 2**32 - 2
 _MOST_THREADS = 1024
 
 
@@ -59,3 +60,7 @@ def flag(name: str, value: object) -> bool:
     if value not in (True, False):
         raise LiftwoodError(f"{name} must be True or False, not {value!r}.")
     return bool(value)
+
+
+def count(name: str, value: object, least: int = 1) -> int:
+    return whole_number(name, value, least, MOST_ROWS)

@@ -1,5 +1,6 @@
 """The `liftwood` command. Each subcommand is a thin call into the library."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -36,7 +37,7 @@ def main(args: Sequence[str] | None = None) -> int:
             # On Windows click would expand a glob that `scan` is meant to get.
             liftwood.main(args, "liftwood", standalone_mode=False, windows_expand_args=False)
     except LiftwoodError as error:
-        click.echo(f"Error: {error}", err=True)
+        click.echo(f"Error: {_with_flags(str(error))}", err=True)
         return _BAD_INPUT
     except click.ClickException as error:
         error.show()
@@ -45,3 +46,11 @@ def main(args: Sequence[str] | None = None) -> int:
         click.echo("Interrupted.", err=True)
         return _INTERRUPTED
     return 0
+
+
+def _with_flags(message: str) -> str:
+    """The library names its Python arguments, so say which flags stand for them."""
+    flags = {flag for command in (fit, score) for param in command.params for flag in param.opts}
+    named = dict.fromkeys("--" + name.replace("_", "-") for name in re.findall(r"(\w+)=", message))
+    missing = [flag for flag in named if flag in flags and flag not in message]
+    return f"{message} (As flags: {', '.join(missing)}.)" if missing else message

@@ -10,7 +10,7 @@ from liftwood.batch import score_files
 from liftwood.cli import options
 from liftwood.cli.fit import TEST_SHARE, fit_facts, fit_paragraphs, judge_and_refit
 from liftwood.datasets import make_campaign
-from liftwood.models import UpliftForest
+from liftwood.models import AutoUplift
 from liftwood.storage import load
 from liftwood.tables import collect
 
@@ -23,7 +23,7 @@ _ROWS_SHOWN = 5
 @options.json_option
 def demo(as_json: bool) -> None:
     """Fit, judge, save and score on a simulated campaign. No file is left behind."""
-    experiment, model = make_campaign(_ROWS), UpliftForest()
+    experiment, model = make_campaign(_ROWS), AutoUplift()
     evaluation = judge_and_refit(model, experiment, TEST_SHARE)
     customers = make_campaign(_NEW_ROWS, random_state=1).frame
     with tempfile.TemporaryDirectory() as folder:
@@ -37,11 +37,12 @@ def demo(as_json: bool) -> None:
     }
     advice = collect(model.recommend(customers.head(_ROWS_SHOWN)))
     facts = {"simulated": True, "scored_rows": scored, "correlation_with_truth": correlations}
+    facts |= fit_facts(model, experiment, evaluation)
     options.show(
         as_json,
-        facts | fit_facts(model, experiment, evaluation),
+        facts,
         f"SIMULATED DATA: a made-up campaign of {_ROWS:,} customers with two offers.",
-        *fit_paragraphs(model, evaluation),
+        *fit_paragraphs(model, facts),
         f"Refitted on all rows, saved, loaded, and scored {scored:,} new simulated customers:",
         _plain(scores.head(_ROWS_SHOWN).hstack(advice)),
         "The simulation knows the true effects. Their correlation with the scores: "

@@ -1,19 +1,34 @@
 """`liftwood fit`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import click
 
+from liftwood import models
 from liftwood.cli import options
 from liftwood.cli.options import Keywords
+from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation, evaluate
 from liftwood.experiment import Experiment
-from liftwood.models import UpliftForest, UpliftTree
+from liftwood.models import AutoUplift, UpliftModel, UpliftTree
 from liftwood.models.grown import CRITERIA, GrownModel
 from liftwood.storage.atomic import writable
 from liftwood.tables import scan, source_files
 
-_MODELS: dict[str, type[GrownModel]] = {"forest": UpliftForest, "tree": UpliftTree}
+_MODELS: dict[str, type[UpliftModel]] = {
+    "auto": models.AutoUplift,
+    "forest": models.UpliftForest,
+    "tree": models.UpliftTree,
+    "s": models.SLearner,
+    "t": models.TLearner,
+    "x": models.XLearner,
+    "r": models.RLearner,
+    "dr": models.DRLearner,
+    "transformed": models.TransformedOutcome,
+}
+_FOR_EVERY_MODEL = {"random_state", "n_jobs"}
+_ENDINGS_OF_DATA = (".csv", ".tsv", ".gz", ".parquet", ".arrow", ".xlsx")
 TEST_SHARE = 0.3
 
 
@@ -27,7 +42,12 @@ def _read_max_features(context: object, option: object, text: str | None) -> obj
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="FILE", help="Where to save the model.")
 @options.role_options
-@click.option("--model", "kind", type=click.Choice(list(_MODELS)), default="forest")
+@click.option(
+    "--model",
+    "kind",
+    type=click.Choice(list(_MODELS)),
+    help="By default auto, or forest if a flag of forests is given.",
+)
 @options.group(
     "params",
     click.option("--criterion", type=click.Choice(CRITERIA), help="How splits are scored."),
@@ -35,7 +55,12 @@ def _read_max_features(context: object, option: object, text: str | None) -> obj
     click.option("--max-depth", type=int, help="Splits from root to leaf."),
     click.option("--min-samples-leaf", type=int, help="The fewest rows in a leaf."),
     click.option("--max-features", callback=_read_max_features, help="A count, a share or all."),
-    click.option("--honest", is_flag=True, help="Estimate leaves on rows kept out of growing."),
+    click.option(
+        "--honest",
+        flag_value=True,
+        default=None,
+        help="Estimate leaves on rows kept out of growing.",
+    ),
     click.option("--random-state", type=int, help="The seed of the model and of the split."),
     click.option("--n-jobs", type=int, help="Threads. By default, every core."),
 )
@@ -46,24 +71,34 @@ def fit(
     data: tuple[str, ...],
     output: str,
     roles: Keywords,
-    kind: str,
+    kind: str | None,
     params: Keywords,
     test_share: float,
     read: Keywords,
     as_json: bool,
 ) -> None:
     """Judge a model on held-out rows of DATA, refit it on all rows and save it."""
-    writable(output, inputs=source_files(data))
+    files = source_files(data)
+    writable(output, inputs=files)
+    if len({Path(file).resolve() for file in files}) < len(files):
+        raise LiftwoodError(
+            "A file is named twice, so the same rows would be fitted on and held out."
+        )
+    if Path(output).suffix.lower() in _ENDINGS_OF_DATA:
+        raise LiftwoodError(
+            f"{output!r} is named like a file of rows. Name the model, say, model.lw."
+        )
+    kind = kind or ("forest" if params.keys() - _FOR_EVERY_MODEL else "auto")
     model = _MODELS[kind]().set_params(**params)
     experiment = Experiment(scan(data, **read), **options.experiment_keywords(roles))
     evaluation = judge_and_refit(model, experiment, test_share)
     model.save(output)
     saved = f"Refitted on all {len(experiment):,} rows and saved to {output}."
     facts = fit_facts(model, experiment, evaluation) | {"output": output}
-    options.show(as_json, facts, *fit_paragraphs(model, evaluation), saved)
+    options.show(as_json, facts, *fit_paragraphs(model, facts), saved)
 
 
-def judge_and_refit(model: GrownModel, experiment: Experiment, test_share: float) -> Evaluation:
+def judge_and_refit(model: UpliftModel, experiment: Experiment, test_share: float) -> Evaluation:
     """Leaves the model fitted on all rows, holding the evaluation."""
     train, test = experiment.split(test_share=test_share, random_state=model.random_state)
     evaluation = evaluate(model.fit(train), test)
@@ -71,22 +106,31 @@ def judge_and_refit(model: GrownModel, experiment: Experiment, test_share: float
     return evaluation
 
 
-def fit_facts(model: GrownModel, experiment: Experiment, evaluation: Evaluation) -> Keywords:
-    return {
-        "model": repr(model),
-        "rows": len(experiment),
-        "features": model.features_,
-        "importances": dict(model.importances().iter_rows()),
-        "evaluation": evaluation.to_dict(),
-    }
+def fit_facts(model: UpliftModel, experiment: Experiment, evaluation: Evaluation) -> Keywords:
+    facts: Keywords = {"model": repr(model), "rows": len(experiment), "features": model.features_}
+    if isinstance(model, GrownModel):
+        facts["importances"] = dict(model.importances().iter_rows())
+    if isinstance(model, AutoUplift):
+        facts["blend"] = model.blend().to_dicts()
+    if not experiment.has_constant_chances:
+        facts["overlap"] = experiment.overlap().to_dicts()
+    return facts | {"evaluation": evaluation.to_dict()}
 
 
-def fit_paragraphs(model: GrownModel, evaluation: Evaluation) -> list[object]:
-    is_category = {feature.name: feature.is_category for feature in model.schema_.features}
-    lines = [
-        f"  {share:>6.1%}  {name}{' (category)' * is_category[name]}"
-        for name, share in model.importances().iter_rows()
+def fit_paragraphs(model: UpliftModel, facts: Keywords) -> list[object]:
+    names = {f.name: f.name + " (category)" * f.is_category for f in model.schema_.features}
+    lines = [repr(model), "Features used:", *(f"  {name}" for name in names.values())]
+    if "importances" in facts:
+        lines[1:] = ["Features used, by their share of the split gains:"]
+        lines += [f"  {share:>6.1%}  {names[name]}" for name, share in facts["importances"].items()]
+    for arm in model.arms_[1:] if "blend" in facts else ():
+        used = [row for row in facts["blend"] if row["arm"] == arm and row["weight"] > 0]
+        blend = ", ".join(f"{row['weight']:.2f} {row['candidate']}" for row in used)
+        lines.append(f"Blend for {arm}: {blend or 'one effect for everyone, as nothing beat it'}.")
+    lines += [
+        f"Chance of {row['arm']}: {row['least']:.3f} to {row['most']:.3f}; its {row['rows']:,} "
+        f"rows count as {row['effective_rows']:,.0f}."
+        for row in facts.get("overlap", ())
     ]
-    heading = f"{model!r}\nFeatures used, by their share of the split gains:"
-    paragraphs: list[object] = ["\n".join([heading, *lines]), evaluation]
+    paragraphs: list[object] = ["\n".join(lines), model.evaluation_]
     return [*paragraphs, model] if isinstance(model, UpliftTree) else paragraphs

@@ -78,10 +78,10 @@ role_options = group(
     _column("--weight", "Each row's weight."),
     click.option(
         "--propensity",
-        metavar="constant|ARM=VALUE",
+        metavar="constant|estimate|ARM=VALUE",
         multiple=True,
         callback=_read_propensities,
-        help="Skip the test of randomisation, or give an arm's probability or column. Repeatable.",
+        help="Assert randomisation, estimate chances, or give an arm's (a number or a column).",
     ),
 )
 

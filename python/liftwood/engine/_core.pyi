@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.engine import ForestSettings, Trial
+from liftwood.engine.learning import Job
 from liftwood.tables import Column
 
 __version__: str
 
+_Floats: TypeAlias = NDArray[np.float64]
 #: A value, the sum of its squared influences, and the influence of each cluster if there are any.
 _Measured: TypeAlias = tuple[float, float, NDArray[np.float64]]
 
@@ -76,16 +78,55 @@ class Ensemble:
     ) -> list[tuple[int, list[float], tuple[int, int, float, bytes] | None]]:
         """Rows, values and any split: its feature, left child, gain and the bins that go right."""
 
+    @staticmethod
+    def weighted_sum(
+        parts: Sequence[tuple[Ensemble, float]], bin_counts: NDArray[np.uint32]
+    ) -> Ensemble: ...
+    def given(self, feature: int, bin: int) -> Ensemble: ...
     def pruned(self, tree: int, worth_as_leaf: NDArray[np.float64]) -> Ensemble: ...
 
 @final
-class Scorer:
-    def __new__(cls, bins: Bins, ensemble: Ensemble) -> Scorer: ...
-    def score(
-        self, columns: Sequence[Column], first_output: int, out: NDArray[np.float64], threads: int
-    ) -> None:
-        """Fills `out`, which is outputs x rows."""
+class Head:
+    """The arithmetic from every output of every ensemble to a model's outputs."""
 
+    def __new__(cls, bytes: bytes) -> Head: ...
+    def to_bytes(self) -> bytes: ...
+    @staticmethod
+    def of(
+        inputs: int,
+        steps: Sequence[tuple[str, Sequence[int], Sequence[float], float]],
+        outputs: Sequence[int],
+    ) -> Head: ...
+    @property
+    def width(self) -> int: ...
+    def needs(self, first_output: int, end: int) -> list[bool]:
+        """For each input and then each step, whether those outputs depend on it."""
+
+    def apply(self, inputs: _Floats, first_output: int, out: _Floats) -> None: ...
+
+@final
+class Scorer:
+    """Each method fills `out`, which is outputs x rows."""
+
+    def __new__(cls, bins: Bins, ensembles: Sequence[Ensemble], head: Head) -> Scorer: ...
+    def score(
+        self, columns: Sequence[Column], first_output: int, out: _Floats, threads: int
+    ) -> None: ...
+    def score_binned(
+        self, matrix: NDArray[np.uint8], rows: NDArray[np.uint32], out: _Floats, threads: int
+    ) -> None: ...
+    def variances(
+        self, columns: Sequence[Column], ensemble: int, out: _Floats, threads: int
+    ) -> None: ...
+
+def learn(
+    bins: Bins,
+    matrix: NDArray[np.uint8],
+    bin_counts: NDArray[np.uint32],
+    jobs: Sequence[Job],
+    threads: int,
+    progress: Callable[[int], None] | None,
+) -> list[tuple[list[Ensemble], int]]: ...
 def fit_uplift_forest(
     bins: Bins,
     matrix: NDArray[np.uint8],

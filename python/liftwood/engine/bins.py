@@ -1,7 +1,8 @@
 """From frames to one byte a value, a batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,15 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Frame, Schema, batches
+from liftwood.tables import Frame, Schema, batches, collect
 
 BINS = 256
 MOST_FEATURES = 65_535
 _CACHE_LINE = 64
 # Encoding may copy, so this bounds the memory that it takes beside the frame.
 _VALUES_IN_BATCH = 4_000_000
+# Fitting reads a lazy source three times, so one this small is read once and held.
+_MOST_VALUES_HELD = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,43 @@ class Binning:
             self.bins.write_rows(columns, matrix[start : start + batch.height], threads)
         return matrix
 
-    def count(
-        self, matrix: NDArray[np.uint8], groups: NDArray[np.uint8], group_count: int, threads: int
-    ) -> NDArray[np.uint32]:
-        """Rows by feature, group and bin."""
-        counts = self.bins.count(matrix, groups, group_count, threads)
-        return counts.reshape(group_count, -1, BINS).swapaxes(0, 1)
+
+@dataclass(frozen=True)
+class Binned:
+    """Training rows as bins."""
+
+    binning: Binning
+    matrix: NDArray[np.uint8]
+    #: Rows by feature, group and bin.
+    group_counts: NDArray[np.uint32]
+
+    @classmethod
+    def of(
+        cls,
+        source: Frame,
+        names: list[str],
+        categorical: Collection[str],
+        groups: tuple[NDArray[np.uint8], int],
+        most_bins: int,
+        threads: int,
+    ) -> "Binned":
+        """`groups` is each row's group, such as its arm, and their number."""
+        if not 1 <= len(names) <= MOST_FEATURES:
+            raise LiftwoodError(
+                f"There are {len(names):,} features, and a model takes 1 to {MOST_FEATURES:,}."
+            )
+        rows = len(groups[0])
+        if rows * len(source.collect_schema()) <= _MOST_VALUES_HELD:
+            source = collect(source)
+        schema = Schema.infer(source, names, categorical=categorical)
+        binning = Binning.fit(schema, source, rows, most_bins, threads)
+        matrix = binning.matrix(source, rows, threads)
+        counts = binning.bins.count(matrix, *groups, threads).reshape(groups[1], -1, BINS)
+        return cls(binning, matrix, counts.swapaxes(0, 1))
+
+    @cached_property
+    def bin_counts(self) -> NDArray[np.uint32]:
+        return np.ascontiguousarray(self.group_counts.sum(axis=1), dtype=np.uint32)
 
 
 def bounded_batches(frame: Frame, names: list[str]) -> Iterator[pl.DataFrame]:

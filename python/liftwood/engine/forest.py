@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.engine import _core
-from liftwood.engine.bins import Binning
+from liftwood.engine.bins import Binned
 from liftwood.progress import progress_bar
 
 
@@ -18,6 +18,8 @@ class Trial:
     outcomes: NDArray[np.float64]
     #: With mean 1.
     weights: NDArray[np.float64] | None
+    #: Honest trees draw them whole.
+    clusters: NDArray[np.uint32] | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,18 +43,23 @@ class ForestSettings:
     trees: int = 1
     row_share: float = 1.0
     bootstrap: bool = False
+    #: Whether each two trees share half of the rows. It makes "causal" a causal forest.
+    paired: bool = False
     single_feature_chance: float = 0.0
     preferred_child_share: float = 0.0
 
 
 def fit_forest(
-    binning: Binning,
-    matrix: NDArray[np.uint8],
+    rows: Binned,
     trial: Trial,
     settings: ForestSettings,
     threads: int,
     progress: bool | None,
 ) -> _core.Ensemble:
-    """Every node of the result holds the control's mean outcome, then each arm's effect."""
+    """A node holds the control's mean outcome and each arm's effect. In a causal forest it holds
+    each arm's weight and weighted outcome instead.
+    """
     with progress_bar("Growing trees", settings.trees, progress) as report:
-        return _core.fit_uplift_forest(binning.bins, matrix, trial, settings, threads, report)
+        return _core.fit_uplift_forest(
+            rows.binning.bins, rows.matrix, trial, settings, threads, report
+        )

@@ -1,7 +1,9 @@
 """Scoring frames, at once or inside polars' streaming engine."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -11,40 +13,92 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.engine.bins import Binning, bounded_batches
+from liftwood.engine.formula import Source, Term, compiled
 from liftwood.errors import LiftwoodError, quoted, warn
-from liftwood.tables import Frame, column, require_columns
+from liftwood.tables import Column, Frame, column, require_columns
 
 Scores = NDArray[np.float64]
 #: Turns outputs x rows into the columns that a user asked for.
 Present = Callable[[Scores], pl.DataFrame]
+#: Gives outputs x rows for encoded columns, on a number of threads.
+Compute = Callable[[Sequence[Column], int], Scores]
 
 
 class Predictor:
-    """Bins and trees. It never changes, so any number of threads may share it."""
+    """Bins, sources and a head. It never changes, so any number of threads may share it."""
 
-    def __init__(self, binning: Binning, ensemble: _core.Ensemble) -> None:
-        self.binning, self.ensemble = binning, ensemble
-        self._scorer = _core.Scorer(binning.bins, ensemble)
+    def __init__(self, binning: Binning, sources: Sequence[Source], head: _core.Head) -> None:
+        self.binning, self.sources, self.head = binning, tuple(sources), head
+        self.ensembles = [source for source in sources if isinstance(source, _core.Ensemble)]
+        self.is_own = len(self.ensembles) == len(sources)
+        # With outside models among the sources, Rust gives only the ensembles' own sums.
+        sums = sum(ensemble.width for ensemble in self.ensembles)
+        own_head = head if self.is_own else _core.Head.of(sums, [], range(sums))
+        self._scorer = _core.Scorer(binning.bins, self.ensembles, own_head)
+
+    @classmethod
+    def of(cls, binning: Binning, outputs: Sequence[Term]) -> "Predictor":
+        return cls(binning, *compiled(outputs))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self.binning, self.ensemble)
+        return Predictor, (self.binning, self.sources, self.head)
 
-    def array(self, frame: Frame, outputs: range, threads: int, census: "Census") -> Scores:
-        """The chosen parts of the leaf vectors, as outputs x rows."""
+    @property
+    def ensemble(self) -> _core.Ensemble:
+        """The trees of a forest or of plain boosting. They follow any that centre the outcome."""
+        return self.ensembles[-1]
+
+    def importances(self) -> Scores:
+        gains = self.ensemble.importances(len(self.binning.schema.features))
+        total = sum(gains) or 1.0
+        return np.array([gain / total for gain in gains])
+
+    def outputs(self, chosen: range) -> Compute:
+        def compute(columns: Sequence[Column], threads: int) -> Scores:
+            out = np.empty((len(chosen), len(columns[0][0])))
+            if self.is_own:
+                self._scorer.score(columns, chosen.start, out, threads)
+            else:
+                self.head.apply(self._inputs(columns, chosen, threads), chosen.start, out)
+            return out
+
+        return compute
+
+    def variances(self, columns: Sequence[Column], threads: int) -> Scores:
+        """Of each effect, if `ensemble` is a causal forest."""
+        out = np.empty((self.head.width - 1, len(columns[0][0])))
+        self._scorer.variances(columns, len(self.ensembles) - 1, out, threads)
+        return out
+
+    def _inputs(self, columns: Sequence[Column], chosen: range, threads: int) -> Scores:
+        rows, needs = len(columns[0][0]), iter(self.head.needs(chosen.start, chosen.stop))
+        sums = np.empty((sum(ensemble.width for ensemble in self.ensembles), rows))
+        self._scorer.score(columns, 0, sums, threads)
+        own, matrix_of, inputs = iter(sums), cache(lambda design: design.matrix(columns)), []
+        for source in self.sources:
+            for is_needed in islice(needs, source.width):
+                if isinstance(source, _core.Ensemble):
+                    inputs.append(next(own))
+                else:
+                    inputs.append(
+                        source.predict(matrix_of(source.design)) if is_needed else np.zeros(rows)
+                    )
+        return np.array(inputs)
+
+    def array(self, frame: Frame, compute: Compute, threads: int, census: "Census") -> Scores:
         schema, parts = self.binning.schema, []
         for batch in bounded_batches(frame, schema.names):
             encoded = schema.encode(batch)
             census.add(batch.height, encoded.unseen)
-            parts.append(np.empty((len(outputs), batch.height)))
-            self._scorer.score(encoded.columns, outputs.start, parts[-1], threads)
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate([np.empty((len(outputs), 0)), *parts], axis=1)
+            parts.append(compute(encoded.columns, threads))
+        if not parts:
+            return self.array(pl.DataFrame(schema=frame.collect_schema()), compute, 1, census)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
     def frame(
         self,
         frame: Frame,
-        outputs: range,
+        compute: Compute,
         present: Present,
         keep: list[str],
         threads: int,
@@ -52,19 +106,21 @@ class Predictor:
     ) -> Frame:
         """The `keep` columns and then the scores, in input order. A lazy input stays lazy."""
         require_columns(frame, keep, "keep")
-        types = present(np.empty((len(outputs), 0))).schema
+        types = present(
+            self.array(pl.DataFrame(schema=frame.collect_schema()), compute, 1, census)
+        ).schema
         if clashing := [name for name in keep if name in types]:
             raise LiftwoodError(
                 f"The keep column {quoted(clashing)} has the name of a column of scores. "
                 "Rename it, or leave it out of keep."
             )
         if isinstance(frame, pl.DataFrame):
-            scores = present(self.array(frame, outputs, threads, census))
-            return pl.DataFrame([*map(frame.get_column, keep), *scores])
+            scores = present(self.array(frame, compute, threads, census))
+            return pl.DataFrame({name: frame.get_column(name) for name in keep} | scores.to_dict())
 
         def score(rows: pl.Series) -> pl.Series:
             # polars already runs a batch on each core.
-            return present(self.array(rows.struct.unnest(), outputs, 1, census)).to_struct()
+            return present(self.array(rows.struct.unnest(), compute, 1, census)).to_struct()
 
         features = pl.struct(map(column, self.binning.schema.names))
         scored = features.map_batches(score, return_dtype=pl.Struct(types), is_elementwise=True)

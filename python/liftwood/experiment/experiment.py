@@ -10,12 +10,20 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from liftwood import arguments
+from liftwood.engine.crossfit import Memo
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import roles, sources, splitting
 from liftwood.experiment.arms import read_arms
 from liftwood.experiment.columns import Floats, Mask, as_series, read_only, require_complete
+from liftwood.experiment.learning import estimate_chances
 from liftwood.experiment.outcomes import read_outcomes
-from liftwood.experiment.propensity import Propensity, propensity_columns, read_propensities
+from liftwood.experiment.propensity import (
+    Propensity,
+    clipped,
+    own_chances,
+    propensity_columns,
+    read_propensities,
+)
 from liftwood.experiment.provenance import Ancestor, Provenance
 from liftwood.experiment.roles import Names
 from liftwood.experiment.splitting import Codes
@@ -38,7 +46,8 @@ class Experiment:
         positive: The value that is the event, in an outcome of text or codes.
         id: The column that identifies a person, so that none is both fitted on and tested.
         propensity: None for constant shares, which `fit` tests; "constant" for the same,
-            untested; or `{arm: probability or column}`, where the control may be left out.
+            untested; "estimate" to cross-fit them from the features; or
+            `{arm: probability or column}`, where the control may be left out.
         weight: A column or an array of weights, 0 or more.
         cluster: The column of groups that were randomised together, or are otherwise alike.
         categorical: Features to treat as categories whatever their type.
@@ -88,12 +97,16 @@ class Experiment:
             self.weights = read_weights(table[weight], self._arms)
         elif weight is not None:
             self.weights = read_weights(as_series(weight, "weight", len(self)), self._arms)
-        #: None (randomised, for `fit` to test), "constant" or "given".
-        self.propensity = "given" if isinstance(propensity, Mapping) else propensity
-        self._given_propensities: Floats | None = None
-        if isinstance(propensity, Mapping):
-            self._given_propensities = read_propensities(propensity, table, self._arms)
         self._ancestors: tuple[Ancestor, ...] = ()
+        #: None (randomised, for `fit` to test), "constant", "estimate" or "given".
+        self.propensity = "given" if isinstance(propensity, Mapping) else propensity
+        self._chances: Floats | None = None
+        if isinstance(propensity, Mapping):
+            self._chances = read_propensities(propensity, table, self._arms)
+        elif propensity == "estimate":
+            self._chances = clipped(
+                estimate_chances(self), self._arms, "the estimated propensities"
+            )
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -165,17 +178,56 @@ class Experiment:
             return people
         return splitting.linked_groups(self.cluster_codes, people)
 
+    @property
+    def chances(self) -> Floats:
+        """Each arm's probability, as arms x rows, or arms x 1 if it is the same for all rows."""
+        return (self.arm_counts / len(self))[:, None] if self._chances is None else self._chances
+
+    @property
+    def has_constant_chances(self) -> bool:
+        return self._chances is None or self._chances.shape[1] == 1
+
     @cached_property
     def propensities(self) -> Floats:
-        """Each row's probability of its own arm: as given, or else the arm's observed share."""
-        if self._given_propensities is not None:
-            return self._given_propensities
-        return read_only((self.arm_counts / len(self))[self.arm_codes])
+        """Each row's probability of its own arm: given, estimated, or the arm's observed share."""
+        return read_only(own_chances(self.chances, self.arm_codes))
+
+    def overlap(self) -> pl.DataFrame:
+        """For each `arm`, quantiles of its probability over all rows, and its `effective_rows`.
+
+        Those are as many equal rows as would give the precision of the arm's weighted ones.
+        """
+        levels = {"least": 0, "lowest_1%": 0.01, "median": 0.5, "highest_1%": 0.99, "most": 1}
+        quantiles = np.quantile(self.chances, list(levels.values()), axis=1)
+        weights = np.ones(len(self)) if self.balancing_weights is None else self.balancing_weights
+        effective = self._arms.totals(weights) ** 2 / self._arms.totals(weights**2)
+        columns = dict(zip(levels, quantiles, strict=True))
+        return pl.DataFrame(
+            {"arm": self.arms, "rows": self.arm_counts, "effective_rows": effective, **columns}
+        )
 
     @cached_property
     def balancing_weights(self) -> Floats | None:
         """Weight over propensity, with mean 1 in each arm; None if that is 1 everywhere."""
-        return balancing_weights(self._arms, self.weights, self._given_propensities)
+        own = None if self.has_constant_chances else self.propensities
+        return balancing_weights(self._arms, self.weights, own)
+
+    @property
+    def overlap_weights(self) -> Floats | None:
+        """Balancing weights that favour rows with a fair chance of every arm.
+
+        With two arms a row weighs the distance of its treatment from its propensity.
+        """
+        if self.has_constant_chances:
+            return self.balancing_weights
+        return balancing_weights(
+            self._arms, self.weights, self.propensities * (1 / self.chances).sum(axis=0)
+        )
+
+    @cached_property
+    def memo(self) -> Memo:
+        """The bins, folds and models of the outcome that this experiment's learners share."""
+        return {}
 
     @cached_property
     def lineage(self) -> tuple[Ancestor, ...]:
@@ -208,8 +260,8 @@ class Experiment:
         if self.weights is not None:
             subject = "On one side of the split, the weight"
             part.weights = scaled_weights(self.weights[rows], part._arms, subject)
-        if self._given_propensities is not None:
-            part._given_propensities = read_only(self._given_propensities[rows])
+        if not self.has_constant_chances:
+            part._chances = read_only(self.chances[:, rows])
         part._ancestors = tuple(table.subset(rows) for table in self.lineage)
         return part
 
@@ -232,6 +284,11 @@ class Experiment:
         )
         event = "" if self.positive is None else f" = {self.positive!r}"
         better = "higher" if self.goal == "max" else "lower"
+        spread = (
+            ""
+            if self.has_constant_chances
+            else f", from {self.chances.min():.3f} to {self.chances.max():.3f}"
+        )
         facts = {
             "treatment": f"{self.treatment!r}: {arms}",
             "outcome": f"{self.outcome!r}{event}, mean {self.outcomes.mean():.4g}, "
@@ -240,7 +297,7 @@ class Experiment:
             "id": self.id and repr(self.id),
             "cluster": self.cluster and repr(self.cluster),
             "weight": repr(self.weight) if self.weight else self.weights is not None and "given",
-            "propensity": self.propensity,
+            "propensity": self.propensity and self.propensity + spread,
         }
         lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
         return "\n".join([f"Experiment of {len(self):,} rows", *lines])

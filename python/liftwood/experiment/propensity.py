@@ -1,4 +1,4 @@
-"""Stated probabilities of each arm: checked, completed and clipped."""
+"""Probabilities of each arm: checked, completed and clipped."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from liftwood.arguments import number
 from liftwood.errors import LiftwoodError, quoted, warn
@@ -23,18 +24,20 @@ _FLOOR_AS_SHARE_OF_USUAL = 0.1  # An arm that is rare everywhere has no overlap 
 def propensity_columns(propensity: object) -> list[str]:
     if isinstance(propensity, Mapping):
         return [source for source in propensity.values() if isinstance(source, str)]
-    if propensity is None or (isinstance(propensity, str) and propensity == "constant"):
+    if propensity is None or (
+        isinstance(propensity, str) and propensity in ("constant", "estimate")
+    ):
         return []
     found = repr(propensity) if isinstance(propensity, str | Real) else type(propensity).__name__
     raise LiftwoodError(
         f"propensity={found} is not supported. Give None (randomised with constant shares, "
-        "which fit tests), 'constant' (the same, untested), or each treated arm's probability "
-        "as {arm: probability or column name}."
+        "which fit tests), 'constant' (the same, untested), 'estimate', or each treated arm's "
+        "probability as {arm: probability or column name}."
     )
 
 
 def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> Floats:
-    """Each row's probability of its own arm."""
+    """Arms x rows, or arms x 1 if every row has the same chances."""
     chances = _complete(_by_arm(stated, table, arms), arms)
     own = np.empty(table.height)
     for code, chance in enumerate(chances):
@@ -46,7 +49,7 @@ def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms
             "given for, and that the treated arms leave a share for the control."
         )
     _report_contradiction(chances, arms, _described(stated))
-    return read_only(_clipped(own, chances, arms, _described(stated)))
+    return clipped(np.array(np.broadcast_arrays(*chances)), arms, _described(stated))
 
 
 def _described(stated: Mapping[Any, Any]) -> str:
@@ -114,21 +117,25 @@ def _report_contradiction(chances: list[Floats], arms: Arms, described: str) -> 
             return
 
 
-def _clipped(own: Floats, chances: list[Floats], arms: Arms, described: str) -> Floats:
-    floors = np.array([min(_FLOOR, _FLOOR_AS_SHARE_OF_USUAL * c.mean()) for c in chances])
-    poor = np.zeros(len(own), dtype=np.bool_)
-    unlikely = []
-    for name, chance, floor in zip(arms.names, chances, floors, strict=True):
-        if chance.min() < floor:
-            poor |= chance < floor
-            unlikely.append(f"below {floor:.2g} for {name!r}")
-    if not unlikely:
-        return own
-    clipped: Floats = np.maximum(own, floors[arms.codes])
-    warn(
-        f"Overlap is poor in {np.count_nonzero(poor):,} of {len(own):,} rows: {described} are "
-        f"{' or '.join(unlikely)}. {np.count_nonzero(clipped > own):,} of them got such an arm, "
-        "and their propensity is clipped to that floor. Effects for rows like these rest on "
-        "little evidence; consider leaving them out."
-    )
-    return clipped
+def clipped(chances: Floats, arms: Arms, described: str) -> Floats:
+    """No chance below its arm's floor, with a warning that says how many were."""
+    floors = np.minimum(_FLOOR, _FLOOR_AS_SHARE_OF_USUAL * chances.mean(axis=1, keepdims=True))
+    poor = chances < floors
+    if poor.any():
+        by_arm = zip(arms.names, floors.ravel(), poor.any(axis=1), strict=True)
+        unlikely = [f"below {floor:.2g} for {name!r}" for name, floor, is_poor in by_arm if is_poor]
+        rows, got = poor.any(axis=0).sum(), own_chances(poor, arms.codes).sum()
+        warn(
+            f"Overlap is poor in {rows:,} of {len(arms.codes):,} rows: {described} are "
+            f"{' or '.join(unlikely)}. {got:,} of them got such an arm, "
+            "and their propensity is clipped to that floor. Effects for rows like these rest on "
+            "little evidence; consider leaving them out."
+        )
+    return read_only(np.maximum(chances, floors))
+
+
+def own_chances(chances: NDArray[Any], codes: NDArray[np.uint8]) -> NDArray[Any]:
+    """Each row's entry for the arm that it got."""
+    if chances.shape[1] == 1:
+        return chances.ravel().take(codes)
+    return np.take_along_axis(chances, codes[None], axis=0).ravel()

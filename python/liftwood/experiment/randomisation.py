@@ -9,6 +9,7 @@ Two further tests add up small imbalances, over a feature's bins and over the fe
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,12 @@ from numpy.typing import NDArray
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.contingency import Fourfold, design_effect
-from liftwood.experiment.experiment import Experiment
 from liftwood.experiment.pooled_evidence import chi_square_z, imbalanced_together
 
-# Together under 0.1%.
+if TYPE_CHECKING:
+    from liftwood.experiment.experiment import Experiment
+
+# With the joint test's, under 0.1%.
 _FALSE_ALARMS = 0.0006
 _POOLED_FALSE_ALARMS = 0.0001
 
@@ -44,7 +47,7 @@ class _Suspect:
 
 
 def check_randomised(
-    experiment: Experiment,
+    experiment: "Experiment",
     names: Sequence[str],
     is_category: Sequence[bool],
     bins: NDArray[np.uint8],
@@ -79,7 +82,7 @@ def check_randomised(
         if findings and experiment.group_codes is not None:
             return
     if findings:
-        raise _refusal(experiment, {names[feature]: found for feature, found in findings.items()})
+        raise refusal(experiment, {names[feature]: found for feature, found in findings.items()})
 
 
 def _suspects(
@@ -150,7 +153,7 @@ def _scattered(tallies: Floats, totals: Floats, sizes: Floats) -> Mask:
 
 
 def _holds_across_clusters(
-    suspect: _Suspect, experiment: Experiment, bins: NDArray[np.uint8]
+    suspect: _Suspect, experiment: "Experiment", bins: NDArray[np.uint8]
 ) -> bool:
     if experiment.group_codes is None:
         return True
@@ -160,7 +163,7 @@ def _holds_across_clusters(
     return suspect.table.shrunk(effect).p_value() < suspect.allowance
 
 
-def _described(suspect: _Suspect, experiment: Experiment, is_category: bool) -> str:
+def _described(suspect: _Suspect, experiment: "Experiment", is_category: bool) -> str:
     table = suspect.table
     rows = "with its lower values"
     if suspect.bins == range(1):
@@ -174,7 +177,7 @@ def _described(suspect: _Suspect, experiment: Experiment, is_category: bool) -> 
     )
 
 
-def _refusal(experiment: Experiment, findings: dict[str, str]) -> LiftwoodError:
+def refusal(experiment: "Experiment", findings: dict[str, str]) -> LiftwoodError:
     (worst, evidence), *others = findings.items()
     also = f" The same goes for {quoted(name for name, _ in others)}." if others else ""
     clusters = "" if experiment.cluster else "- If whole groups were randomised, name cluster=.\n"
@@ -182,8 +185,8 @@ def _refusal(experiment: Experiment, findings: dict[str, str]) -> LiftwoodError:
         f"The arms of {experiment.treatment!r} do not look randomised. The feature {worst!r} "
         f"predicts the arm: {evidence}.{also} Effects fitted on this would be biased.\n"
         "- If a column was measured after treatment, exclude it (exclude=, --exclude).\n"
-        "- If the chance of treatment differed between rows, give it: "
-        "propensity={arm: column}.\n"
+        "- If the chance of treatment differed between rows, give it as "
+        "propensity={arm: column}, or have it estimated: propensity='estimate'.\n"
         f"{clusters}"
         "- If every row had the same chances after all, assert it: propensity='constant'."
     )

@@ -70,7 +70,7 @@ def _choose_rows(arms: Arms, share: float, seed: int) -> Mask:
 
 def _choose_groups(arms: Arms, groups: Codes, share: float, seed: int) -> Mask:
     sizes = np.bincount(groups)
-    strata = _rarest_arm_of_groups(arms, groups, len(sizes))
+    strata = _rarest_arm_of_groups(arms.codes, groups, len(sizes))
     shuffled = np.argsort(random_keys(len(sizes), seed))
     in_test = np.zeros(len(sizes), dtype=np.bool_)
     loners = []
@@ -87,11 +87,25 @@ def _choose_groups(arms: Arms, groups: Codes, share: float, seed: int) -> Mask:
     return in_test[groups]
 
 
-def _rarest_arm_of_groups(arms: Arms, groups: Codes, count: int) -> NDArray[np.uint8]:
+def choose_folds(
+    arms: NDArray[np.uint8], groups: Codes | None, count: int, seed: int
+) -> NDArray[np.uint8]:
+    """Each row's fold. Every arm is dealt out evenly, and groups stay whole."""
+    strata = arms if groups is None else _rarest_arm_of_groups(arms, groups, int(groups.max()) + 1)
+    shuffled = np.random.default_rng(seed).permutation(len(strata))
+    shuffled_strata, folds = strata[shuffled], np.empty(len(strata), dtype=np.uint8)
+    for stratum in range(int(strata.max()) + 1):
+        members = shuffled[shuffled_strata == stratum]
+        folds[members] = np.arange(len(members)) % count
+    return folds if groups is None else folds[groups]
+
+
+def _rarest_arm_of_groups(arms: NDArray[np.uint8], groups: Codes, count: int) -> NDArray[np.uint8]:
     """A group may hold several arms, and the rarest is the one that a side could lack."""
+    sizes = np.bincount(arms)
     # Ties go by first row rather than by name, so that renaming arms changes nothing.
-    first_rows = [np.argmax(arms.codes == code) for code in range(len(arms.names))]
-    ranks = np.argsort(np.lexsort((first_rows, arms.counts))).astype(np.uint8)
+    first_rows = [np.argmax(arms == code) for code in range(len(sizes))]
+    ranks = np.argsort(np.lexsort((first_rows, sizes))).astype(np.uint8)
     strata = np.full(count, len(ranks), dtype=np.uint8)
-    np.minimum.at(strata, groups, ranks[arms.codes])
+    np.minimum.at(strata, groups, ranks[arms])
     return strata

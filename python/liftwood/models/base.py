@@ -1,10 +1,10 @@
 """The protocol of every uplift model."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from liftwood import arguments, metrics
 from liftwood.engine import Census
-from liftwood.engine.scoring import Present, Scores
+from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment, Provenance, as_experiment, shared_arms
 from liftwood.experiment.labels import find_label
 from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted
-from liftwood.tables import Frame, Rows, Schema, scan
+from liftwood.tables import Column, Frame, Rows
 
 if TYPE_CHECKING:
     from liftwood.evaluation import Evaluation
@@ -26,27 +26,25 @@ if TYPE_CHECKING:
 Keep = str | Iterable[str]
 
 
-class NotFittedError(LiftwoodError, AttributeError):
-    """Also an AttributeError, so that `hasattr(model, "arms_")` works as in scikit-learn."""
-
-
-class UpliftModel(Estimator, ABC):
+class UpliftModel(Estimator[Fitted], ABC):
     """A subclass says how to fit. Scoring, judging and saving are the same for all."""
 
-    n_jobs: int | None
-    _fitted: Fitted | None = None
+    _routed = ("treatment", "sample_weight", "propensity", "cluster", "control", "goal")
+    _has_outcomes: ClassVar[bool] = True
 
     @abstractmethod
     def _fit(self, experiment: Experiment) -> Fitted: ...
 
     def fit(
-        self, data: Experiment | Rows, y: Any = None, *, treatment: Any = None, **roles: Any
+        self, X: Experiment | Rows, y: Any = None, *, treatment: Any = None, **roles: Any
     ) -> Self:
         """Fit on an Experiment, on `X, y, treatment=`, or on `X` and a `y` of (outcome, arm).
 
         With `X`, other keywords are those of `Experiment`, such as `control=` and `weight=`.
         """
-        self._fitted = self._fit(as_experiment(data, y, treatment=treatment, **roles))
+        experiment = as_experiment(X, y, treatment=treatment, **roles)
+        _require_two_rows(experiment)
+        self._fitted = self._fit(experiment)
         return self
 
     def predict(self, data: Experiment | Rows, keep: Keep = ()) -> Frame:
@@ -66,19 +64,49 @@ class UpliftModel(Estimator, ABC):
                     f"{arm!r} is not a treated arm. Choose from {quoted(self.arms_[1:])}."
                 )
             outputs = outputs[place : place + 1]
-        census = Census()
-        effects = self.fitted_.predictor.array(self._read(data), outputs, self._threads, census)
-        census.warn()
+        effects = self._array(_rows(data), outputs)
         return effects[0] if len(outputs) == 1 else effects.T
 
     def predict_outcomes(self, data: Experiment | Rows, keep: Keep = ()) -> Frame:
         """`outcome_<arm>` for every arm, control first. Their differences are the uplifts."""
+        if not self._has_outcomes:
+            raise LiftwoodError(
+                f"{type(self).__name__} models effects only, so it cannot predict outcomes. "
+                "AutoUplift, the forests and the S-, T-, X- and DR-learners can."
+            )
 
         def present(scores: Scores) -> pl.DataFrame:
             scores[1:] += scores[0]
             return _columns("outcome", self.arms_, scores)
 
-        return self._frame(data, keep, range(len(self.arms_)), present, Census())
+        return self._frame(
+            data, keep, self.fitted_.predictor.outputs(range(len(self.arms_))), present, Census()
+        )
+
+    def predict_interval(
+        self, data: Experiment | Rows, level: float = 0.95, keep: Keep = ()
+    ) -> Frame:
+        """`uplift_<arm>`, `uplift_<arm>_low` and `uplift_<arm>_high` for each treated arm."""
+        predictor, treated = self.fitted_.predictor, self.arms_[1:]
+        self._require_variances()
+        z = NormalDist().inv_cdf(0.5 + arguments.number("level", level, 0, 1, "()") / 2)
+        names = [f"{arm}{end}" for arm in treated for end in ("", "_low", "_high")]
+        if clashing := [arm for arm in treated if names.count(arm) > 1]:
+            raise LiftwoodError(
+                f"The arm {quoted(clashing)} is named like another's interval. Rename it."
+            )
+
+        def compute(columns: Sequence[Column], threads: int) -> Scores:
+            effects = predictor.outputs(self._effects)(columns, threads)
+            margins = z * np.sqrt(predictor.variances(columns, threads))
+            return np.hstack([effects, effects - margins, effects + margins]).reshape(
+                len(names), -1
+            )
+
+        return self._frame(data, keep, compute, partial(_columns, "uplift", names), Census())
+
+    def _require_variances(self) -> None:
+        raise LiftwoodError(f"{self!r} gives no intervals. UpliftForest(criterion='causal') does.")
 
     def recommend(self, data: Experiment | Rows, keep: Keep = ()) -> Frame:
         """Column `arm`: each row's best arm for the goal, and the control if none beats it."""
@@ -87,15 +115,17 @@ class UpliftModel(Estimator, ABC):
         def present(effects: Scores) -> pl.DataFrame:
             return arms.gather(metrics.best_arms(effects.T, sign)).to_frame()
 
-        return self._frame(data, keep, self._effects, present, Census())
+        return self._frame(
+            data, keep, self.fitted_.predictor.outputs(self._effects), present, Census()
+        )
 
     def score(
-        self, data: Experiment | Rows, y: Any = None, *, treatment: Any = None, **roles: Any
+        self, X: Experiment | Rows, y: Any = None, *, treatment: Any = None, **roles: Any
     ) -> float:
         """For scikit-learn, where higher is better: Qini averaged over arms, or policy value."""
-        if not isinstance(data, Experiment):
+        if not isinstance(X, Experiment):
             roles = {"control": self.arms_[0], "goal": self.goal_} | roles
-        experiment = as_experiment(data, y, treatment=treatment, **roles)
+        experiment = as_experiment(X, y, treatment=treatment, **roles)
         arms = shared_arms(self.arms_, self.goal_, experiment)
         effects = self.predict_array(experiment).reshape(len(experiment), -1)
         places = [self.arms_.index(arm) - 1 for arm in arms[1:]]
@@ -104,18 +134,6 @@ class UpliftModel(Estimator, ABC):
     def _score(self, experiment: Experiment, arms: list[str], effects: Scores) -> float:
         by_arm = zip(arms[1:], effects.T, strict=True)
         return float(np.mean([metrics.qini(experiment, score, arm).value for arm, score in by_arm]))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, whole or not at all, for `liftwood.load`."""
-        from liftwood.storage import save
-
-        save(self, path)
-
-    @property
-    def fitted_(self) -> Fitted:
-        if self._fitted is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted
 
     @property
     def arms_(self) -> list[str]:
@@ -131,14 +149,6 @@ class UpliftModel(Estimator, ABC):
         return self.fitted_.roles.outcome
 
     @property
-    def schema_(self) -> Schema:
-        return self.fitted_.predictor.binning.schema
-
-    @property
-    def features_(self) -> list[str]:
-        return self.schema_.names
-
-    @property
     def provenance_(self) -> Provenance:
         return self.fitted_.provenance
 
@@ -147,13 +157,6 @@ class UpliftModel(Estimator, ABC):
         """The held-out evaluation that `liftwood fit` keeps in the model's file."""
         return self.fitted_.evaluation
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
-
-    @property
-    def _threads(self) -> int:
-        return arguments.thread_count(self.n_jobs)
-
     @property
     def _effects(self) -> range:
         return range(1, len(self.arms_))
@@ -161,28 +164,39 @@ class UpliftModel(Estimator, ABC):
     def _predict(self, data: Experiment | Rows, keep: Keep, census: Census) -> Frame:
         """A lazy result fills `census` only as it runs, so a warning is the caller's to give."""
         present = partial(_columns, "uplift", self.arms_[1:])
-        return self._frame(data, keep, self._effects, present, census)
-
-    def _read(self, data: Experiment | Rows, keep: Iterable[str] = ()) -> Frame:
-        rows = data.source if isinstance(data, Experiment) else data
-        frame = scan(rows, schema=self.schema_, keep=list(keep))
-        self.schema_.check(frame)
-        return frame
+        return self._frame(
+            data, keep, self.fitted_.predictor.outputs(self._effects), present, census
+        )
 
     def _frame(
         self,
         data: Experiment | Rows,
         keep: Keep,
-        outputs: range,
+        compute: Compute,
         present: Present,
         census: Census,
     ) -> Frame:
         kept = arguments.names(keep)
-        frame, predictor = self._read(data, kept), self.fitted_.predictor
-        scores = predictor.frame(frame, outputs, present, kept, self._threads, census)
+        frame, predictor = self._read(_rows(data), kept), self.fitted_.predictor
+        scores = predictor.frame(frame, compute, present, kept, self._threads, census)
         census.warn()
         return scores
 
 
 def _columns(prefix: str, arms: list[str], scores: Scores) -> pl.DataFrame:
     return pl.DataFrame({f"{prefix}_{arm}": row for arm, row in zip(arms, scores, strict=True)})
+
+
+def _rows(data: Experiment | Rows) -> Rows:
+    return data.source if isinstance(data, Experiment) else data
+
+
+def _require_two_rows(experiment: Experiment) -> None:
+    counts = experiment.arm_counts
+    if experiment.weights is not None:
+        counts = np.bincount(experiment.arm_codes[experiment.weights > 0], minlength=len(counts))
+    if lone := [arm for arm, rows in zip(experiment.arms, counts, strict=True) if rows < 2]:
+        raise LiftwoodError(
+            f"The arm {quoted(lone)} of {experiment.treatment!r} has one row that counts, from "
+            "which no effect can be estimated. Drop it, or merge it with another arm."
+        )

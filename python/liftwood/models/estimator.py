@@ -1,36 +1,133 @@
-"""What scikit-learn asks of an estimator, without importing it."""
+"""What every model shares: its arguments, its fitted state and scikit-learn's protocol."""
 
 import inspect
-from typing import Any, Self
+import os
+from collections.abc import Iterable
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+import numpy as np
+
+from liftwood import arguments
+from liftwood.engine import Census, Predictor
+from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted
+from liftwood.tables import Frame, Rows, Schema, scan
 
 
-class Estimator:
+class _State(Protocol):
+    @property
+    def predictor(self) -> Predictor: ...
+
+
+State = TypeVar("State", bound=_State)
+
+
+class NotFittedError(LiftwoodError, AttributeError):
+    """Also an AttributeError, so that `hasattr(model, "arms_")` works as in scikit-learn."""
+
+
+def or_default(value: object, default: object) -> object:
+    return default if value is None else value
+
+
+class Estimator(Generic[State]):
     """A subclass stores each argument of its constructor under the argument's own name."""
+
+    random_state: int
+    n_jobs: int | None
+    progress: bool | None = None
+    _fitted: State | None = None
+    #: What `fit` and `score` take through scikit-learn's metadata routing.
+    _routed: ClassVar[tuple[str, ...]] = ("sample_weight",)
+
+    @property
+    def fitted_(self) -> State:
+        if self._fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._fitted
+
+    @property
+    def schema_(self) -> Schema:
+        return self.fitted_.predictor.binning.schema
+
+    @property
+    def features_(self) -> list[str]:
+        return self.schema_.names
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, whole or not at all, for `liftwood.load`."""
+        from liftwood.storage import save
+
+        save(self, path)
+
+    @property
+    def _threads(self) -> int:
+        return arguments.thread_count(self.n_jobs)
+
+    @property
+    def _progress(self) -> bool | None:
+        return None if self.progress is None else arguments.flag("progress", self.progress)
+
+    def _read(self, rows: Rows, keep: Iterable[str] = ()) -> Frame:
+        frame = scan(rows, schema=self.schema_, keep=list(keep))
+        self.schema_.check(frame)
+        if isinstance(rows, np.ndarray) and self._is_too_wide(rows.shape[1]):
+            raise LiftwoodError(
+                f"The array has {rows.shape[1]:,} columns, but the model reads {quoted(self.features_)}, "
+                "and an array has no names to match them by. Give it the same columns as in training."
+            )
+        return frame
+
+    def _is_too_wide(self, width: int) -> bool:
+        """If some columns of the training array were not features, its width is unknown."""
+        names = self.features_
+        return width > len(names) and names == [f"x{place}" for place in range(len(names))]
+
+    def _array(self, rows: Rows, outputs: range) -> Scores:
+        predictor, census = self.fitted_.predictor, Census()
+        scores = predictor.array(
+            self._read(rows), predictor.outputs(outputs), self._threads, census
+        )
+        census.warn()
+        return scores
 
     @classmethod
     def _defaults(cls) -> dict[str, Any]:
         return {name: part.default for name, part in inspect.signature(cls).parameters.items()}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._defaults()}
+        """With `deep`, a learner's own arguments come too, as `learner__max_depth`."""
+        params = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(params.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                params |= {f"{name}__{inner}": each for inner, each in value.get_params().items()}
+        return params
 
     def set_params(self, **params: Any) -> Self:
         known = self._defaults()
-        if unknown := [name for name in params if name not in known]:
+        if unknown := [name for name in params if name.partition("__")[0] not in known]:
             raise LiftwoodError(
                 f"{type(self).__name__} has no argument {quoted(unknown)}. "
                 f"It takes {', '.join(known)}."
             )
-        vars(self).update(params)
+        vars(self).update({name: value for name, value in params.items() if name in known})
+        for path in params.keys() - known.keys():
+            name, _, inner = path.partition("__")
+            if not hasattr(getattr(self, name), "set_params"):
+                raise LiftwoodError(
+                    f"{path} cannot be set while {name} is {getattr(self, name)!r}."
+                )
+            getattr(self, name).set_params(**{inner: params[path]})
         return self
 
     def __repr__(self) -> str:
         defaults = self._defaults()
-        params = self.get_params().items()
+        params = self.get_params(deep=False).items()
         changed = (f"{name}={value!r}" for name, value in params if value != defaults[name])
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
@@ -44,6 +141,6 @@ class Estimator:
 
         request = MetadataRequest(owner=type(self).__name__)
         for method in (request.fit, request.score):
-            for name in ("treatment", "sample_weight", "propensity", "cluster", "control", "goal"):
+            for name in self._routed:
                 method.add_request(param=name, alias=True)
         return request

@@ -1,22 +1,17 @@
-"""All that a model learns, and the rows that it learns from."""
+"""All that an uplift model learns."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.engine import Binning, Predictor, Trial
-from liftwood.engine.bins import MOST_FEATURES
-from liftwood.errors import LiftwoodError
-from liftwood.experiment import Experiment, Provenance, check_randomised
-from liftwood.tables import Schema, collect, spell_value
+from liftwood.engine import Binned, Predictor, Trial
+from liftwood.experiment import Experiment, Provenance
+from liftwood.tables import spell_value
 
 if TYPE_CHECKING:
     from liftwood.evaluation import Evaluation
-
-# Fitting reads a lazy source three times, so one this small is read once and held.
-_MOST_VALUES_HELD = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -49,36 +44,25 @@ class Fitted:
     #: Training rows by feature and bin.
     bin_counts: NDArray[np.uint32]
     provenance: Provenance
+    #: What only this kind of model knows, as plain values for JSON.
+    details: dict[str, Any] = field(default_factory=dict)
     #: How a twin of this model did on held-out rows, if that was kept.
     evaluation: "Evaluation | None" = None
 
-
-@dataclass(frozen=True)
-class TrainingRows:
-    """An experiment's features as bins, tested for randomisation."""
-
-    binning: Binning
-    matrix: NDArray[np.uint8]
-    bin_counts: NDArray[np.uint32]
-
     @classmethod
-    def of(cls, experiment: Experiment, most_bins: int, threads: int) -> "TrainingRows":
-        names, source, rows = experiment.features, experiment.source, len(experiment)
-        if len(names) > MOST_FEATURES:
-            raise LiftwoodError(
-                f"There are {len(names):,} features, and a model takes at most {MOST_FEATURES:,}."
-            )
-        if rows * len(source.collect_schema()) <= _MOST_VALUES_HELD:
-            source = collect(source)
-        schema = Schema.infer(source, names, categorical=experiment.categorical)
-        binning = Binning.fit(schema, source, rows, most_bins, threads)
-        matrix = binning.matrix(source, rows, threads)
-        counts = binning.count(matrix, experiment.arm_codes, len(experiment.arms), threads)
-        is_category = [feature.is_category for feature in schema.features]
-        check_randomised(experiment, names, is_category, matrix[:, : len(names)], counts)
-        return cls(binning, matrix, counts.sum(axis=1, dtype=np.uint32))
+    def of(
+        cls,
+        experiment: Experiment,
+        predictor: Predictor,
+        rows: Binned,
+        details: dict[str, Any] | None = None,
+    ) -> "Fitted":
+        return cls(
+            Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance, details or {}
+        )
 
 
-def trial_of(experiment: Experiment) -> Trial:
-    arms = len(experiment.arms)
-    return Trial(experiment.arm_codes, arms, experiment.outcomes, experiment.balancing_weights)
+def trial_of(experiment: Experiment, is_honest: bool = False) -> Trial:
+    clusters = experiment.group_codes if is_honest else None
+    arms, weights = len(experiment.arms), experiment.balancing_weights
+    return Trial(experiment.arm_codes, arms, experiment.outcomes, weights, clusters)

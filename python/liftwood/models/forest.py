@@ -4,13 +4,19 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from liftwood import arguments
+from liftwood.engine import ForestSettings
 from liftwood.errors import LiftwoodError
-from liftwood.models.grown import GrownModel, or_default
+from liftwood.experiment import Experiment
+from liftwood.models.causal import grow_causal_forest
+from liftwood.models.estimator import or_default
+from liftwood.models.fitted import Fitted
+from liftwood.models.grown import GrownModel
 
 MOST_TREES = 100_000
 # The share of distinct rows in a full bootstrap.
 _USUAL_SHARE = 0.632
 _PREFERRED_CHILD_SHARE = 0.05
+_FEWEST_TREES_FOR_INTERVALS = 10
 
 
 @dataclass(repr=False, eq=False)
@@ -48,7 +54,7 @@ class UpliftForest(GrownModel):
         progress: Whether to show a bar. By default it appears on long fits in a terminal.
     """
 
-    criterion: str = "euclidean"
+    criterion: str = "causal"
     n_estimators: int = 100
     max_depth: int | None = 8
     min_samples_leaf: int = 100
@@ -59,19 +65,37 @@ class UpliftForest(GrownModel):
     single_feature_chance: float = 0.0
 
     def _sampling(self) -> dict[str, Any]:
-        share = or_default(self.max_samples, 1.0 if self.honest else _USUAL_SHARE)
-        bootstrap = or_default(self.bootstrap, self.criterion == "cts" and not self.honest)
-        if self.honest and bootstrap:
+        is_causal, is_honest = self.criterion == "causal", self._is_honest
+        share = or_default(
+            self.max_samples, 0.5 if is_causal else 1.0 if is_honest else _USUAL_SHARE
+        )
+        bootstrap = or_default(self.bootstrap, self.criterion == "cts" and not is_honest)
+        if is_honest and bootstrap:
             raise LiftwoodError(
-                "honest=True cannot go with bootstrap=True: copies of one row would both grow a "
+                "An honest forest cannot have bootstrap=True: copies of one row would both grow a "
                 "tree and estimate its leaves. Leave bootstrap out."
             )
         chance = arguments.number("single_feature_chance", self.single_feature_chance, 0, 1)
         avoids_ends = self.min_child_share is None and self.criterion != "cts"
         return {
             "trees": arguments.whole_number("n_estimators", self.n_estimators, 1, MOST_TREES),
-            "row_share": arguments.number("max_samples", share, 0, 1, "(]"),
+            "row_share": arguments.number("max_samples", share, 0, 0.5 if is_causal else 1, "(]"),
+            "paired": is_causal,
             "bootstrap": arguments.flag("bootstrap", bootstrap),
             "single_feature_chance": chance,
             "preferred_child_share": _PREFERRED_CHILD_SHARE if avoids_ends else 0.0,
         }
+
+    def _grow(self, experiment: Experiment, settings: ForestSettings, most_bins: int) -> Fitted:
+        if not settings.paired:
+            return super()._grow(experiment, settings, most_bins)
+        return grow_causal_forest(experiment, settings, most_bins, self._threads, self._progress)
+
+    def _require_variances(self) -> None:
+        if not self.fitted_.details.get("paired"):
+            super()._require_variances()
+        if len(self.leaf_counts_) < _FEWEST_TREES_FOR_INTERVALS:
+            raise LiftwoodError(
+                f"Intervals come from the spread between trees, and need at least "
+                f"{_FEWEST_TREES_FOR_INTERVALS}. This forest has {len(self.leaf_counts_)}."
+            )

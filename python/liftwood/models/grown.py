@@ -11,22 +11,24 @@ from numpy.typing import NDArray
 
 from liftwood import arguments, metrics
 from liftwood.engine import ForestSettings, Predictor, fit_forest
+from liftwood.engine.formula import outputs_of
 from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment import Experiment
+from liftwood.experiment.learning import binned
 from liftwood.models.base import UpliftModel
-from liftwood.models.fitted import Fitted, Roles, TrainingRows, trial_of
+from liftwood.models.estimator import or_default
+from liftwood.models.fitted import Fitted, trial_of
 
 _DIVERGENCES = ("kl", "chi2", "euclidean")
-CRITERIA = ("cts", *_DIVERGENCES, "significance")
+CRITERIA = ("causal", "cts", *_DIVERGENCES, "significance")
 _CRITERIA_THAT_USE = {
-    "min_samples_treatment": (*_DIVERGENCES, "significance"),
+    "min_samples_treatment": ("causal", *_DIVERGENCES, "significance"),
     "min_split": ("cts",),
     "n_reg": ("cts",),
     "control_weight": _DIVERGENCES,
     "normalize": _DIVERGENCES,
 }
-_MOST_ROWS = 2**32 - 2
 
 
 class _Shaped(UpliftModel):
@@ -48,7 +50,7 @@ class GrownModel(_Shaped):
     n_reg: float | None = None
     control_weight: float | None = None
     normalize: bool | None = None
-    honest: bool = False
+    honest: bool | None = None
     honest_share: float | None = None
     min_child_share: float | None = None
     random_state: int = 0
@@ -62,9 +64,7 @@ class GrownModel(_Shaped):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of all split gains, in the order of `features_`."""
-        gains = self.fitted_.predictor.ensemble.importances(len(self.features_))
-        total = sum(gains) or 1.0
-        return np.array([gain / total for gain in gains])
+        return self.fitted_.predictor.importances()
 
     def importances(self) -> pl.DataFrame:
         """`feature_importances_` as columns `feature` and `importance`, largest first."""
@@ -76,17 +76,33 @@ class GrownModel(_Shaped):
         """The number of leaves in each tree."""
         return self.fitted_.predictor.ensemble.leaf_counts
 
+    @property
+    def _is_honest(self) -> bool:
+        return arguments.flag("honest", or_default(self.honest, self.criterion == "causal"))
+
     def _fit(self, experiment: Experiment) -> Fitted:
-        settings, threads = self._settings(experiment), self._threads
+        settings = self._settings(experiment)
         most_bins = arguments.whole_number("max_bins", self.max_bins, 2, 255)
-        progress = None if self.progress is None else arguments.flag("progress", self.progress)
-        _require_estimable(experiment, settings.criterion)
-        rows = TrainingRows.of(experiment, most_bins, threads)
-        trial = trial_of(experiment)
-        ensemble = fit_forest(rows.binning, rows.matrix, trial, settings, threads, progress)
-        _warn_of_thin_data(experiment, settings, ensemble.leaf_counts)
-        predictor = Predictor(rows.binning, ensemble)
-        return Fitted(Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance)
+        _require_outcome(experiment, settings.criterion)
+        if (
+            self._is_honest
+            and experiment.cluster_codes is not None
+            and not experiment.cluster_codes.any()
+        ):
+            raise LiftwoodError(
+                f"{experiment.cluster!r} has one cluster only, and an honest tree needs two."
+            )
+        fitted = self._grow(experiment, settings, most_bins)
+        _warn_of_thin_data(experiment, settings, fitted.predictor.ensemble.leaf_counts)
+        return fitted
+
+    def _grow(self, experiment: Experiment, settings: ForestSettings, most_bins: int) -> Fitted:
+        rows, trial = (
+            binned(experiment, most_bins, self._threads),
+            trial_of(experiment, self._is_honest),
+        )
+        ensemble = fit_forest(rows, trial, settings, self._threads, self._progress)
+        return Fitted.of(experiment, Predictor.of(rows.binning, outputs_of(ensemble)), rows)
 
     def _score(self, experiment: Experiment, arms: list[str], effects: Scores) -> float:
         if self.criterion != "cts":
@@ -97,7 +113,7 @@ class GrownModel(_Shaped):
     def _settings(self, experiment: Experiment) -> ForestSettings:
         criterion = arguments.choice("criterion", self.criterion, CRITERIA)
         self._refuse_unused(criterion, experiment)
-        min_leaf_rows = _count("min_samples_leaf", self.min_samples_leaf)
+        min_leaf_rows = arguments.count("min_samples_leaf", self.min_samples_leaf)
         arm_rows, arm_share = "min_samples_treatment", 1 / len(experiment.arms)
         if criterion == "cts":
             # Inheriting is for the odd leaf that is short of an arm, however unequal the arms are.
@@ -110,18 +126,22 @@ class GrownModel(_Shaped):
         return ForestSettings(
             criterion=criterion,
             maximise=experiment.goal == "max",
-            min_arm_rows=_count(arm_rows, or_default(getattr(self, arm_rows), usual_arm_rows)),
+            min_arm_rows=arguments.count(
+                arm_rows, or_default(getattr(self, arm_rows), usual_arm_rows)
+            ),
             n_reg=arguments.number("n_reg", or_default(self.n_reg, 3), 0),
             control_weight=arguments.number(
                 "control_weight", or_default(self.control_weight, 0.5), 0, 1
             ),
             normalise=arguments.flag("normalize", or_default(self.normalize, True)),
-            max_depth=_count("max_depth", or_default(self.max_depth, _MOST_ROWS), least=0),
+            max_depth=arguments.count(
+                "max_depth", or_default(self.max_depth, arguments.MOST_ROWS), least=0
+            ),
             min_leaf_rows=min_leaf_rows,
             min_child_share=arguments.number("min_child_share", child_share, 0, 0.5, "[)"),
             features_per_split=_features_per_split(self.max_features, len(experiment.features)),
             draws_afresh=criterion == "cts",
-            honest_share=honest_share if self.honest else None,
+            honest_share=honest_share if self._is_honest else None,
             seed=arguments.seed(self.random_state),
             **self._sampling(),
         )
@@ -133,21 +153,17 @@ class GrownModel(_Shaped):
                     f"{name} does nothing with criterion={criterion!r}: it belongs to "
                     f"{quoted(criteria)}. Leave it out, or change the criterion."
                 )
-        if not arguments.flag("honest", self.honest) and self.honest_share is not None:
+        if not self._is_honest and self.honest_share is not None:
             raise LiftwoodError("honest_share does nothing unless honest=True.")
+        if criterion == "causal" and not self._is_honest:
+            raise LiftwoodError(
+                "criterion='causal' is always honest. For honest=False use 'euclidean'."
+            )
         if self.control_weight is not None and len(experiment.arms) == 2:
             raise LiftwoodError(
                 "control_weight does nothing with one treated arm: it weighs differences from "
                 "the control against differences between treated arms. Leave it out."
             )
-
-
-def or_default(value: object, default: object) -> object:
-    return default if value is None else value
-
-
-def _count(name: str, value: object, least: int = 1) -> int:
-    return arguments.whole_number(name, value, least, _MOST_ROWS)
 
 
 def _features_per_split(max_features: object, features: int) -> int:
@@ -158,11 +174,13 @@ def _features_per_split(max_features: object, features: int) -> int:
         return max(1, math.ceil(math.sqrt(features) if rule == "sqrt" else math.log2(features)))
     if isinstance(max_features, float | np.floating):
         return max(1, round(features * arguments.number("max_features", max_features, 0, 1, "(]")))
-    return min(features, _count("max_features", max_features))
+    return min(features, arguments.count("max_features", max_features))
 
 
 def _warn_of_thin_data(experiment: Experiment, settings: ForestSettings, leaves: list[int]) -> None:
-    if settings.max_depth > 0 and max(leaves) == 1:
+    if np.ptp(experiment.outcomes) == 0:
+        warn(f"The outcome {experiment.outcome!r} is the same in every row, so every effect is 0.")
+    elif settings.max_depth > 0 and max(leaves) == 1:
         warn(
             "No split was found, so every row gets the average effect. If the experiment is "
             f"small, lower min_samples_leaf, which is {settings.min_leaf_rows:,}."
@@ -177,21 +195,13 @@ def _warn_of_thin_data(experiment: Experiment, settings: ForestSettings, leaves:
         )
 
 
-def _require_estimable(experiment: Experiment, criterion: str) -> None:
+def _require_outcome(experiment: Experiment, criterion: str) -> None:
     if criterion in ("kl", "chi2") and not experiment.is_binary:
         found = np.unique(experiment.outcomes[:100_000])
         odd = experiment.outcomes[(experiment.outcomes != 0) & (experiment.outcomes != 1)][0]
         event = "If it codes an event, name that with positive= (--positive). " * (len(found) <= 2)
         raise LiftwoodError(
             f"criterion={criterion!r} needs an outcome of 0 and 1, but {experiment.outcome!r} "
-            f"holds {odd:g}. {event}The criteria 'euclidean', 'cts' and 'significance' take any "
-            "outcome."
-        )
-    counts = experiment.arm_counts
-    if experiment.weights is not None:
-        counts = np.bincount(experiment.arm_codes[experiment.weights > 0], minlength=len(counts))
-    if lone := [arm for arm, rows in zip(experiment.arms, counts, strict=True) if rows < 2]:
-        raise LiftwoodError(
-            f"The arm {quoted(lone)} of {experiment.treatment!r} has one row that counts, from "
-            "which no effect can be estimated. Drop it, or merge it with another arm."
+            f"holds {odd:g}. {event}The criteria 'causal', 'euclidean', 'cts' and "
+            "'significance' take any outcome."
         )

@@ -28,7 +28,7 @@ def as_text(fitted: Fitted) -> str:
     lines = [f"Effects on {roles.outcome!r} against {roles.arms[0]!r}; {better} is better."]
     for rule, size, values in leaves:
         by_arm = zip(roles.arms[1:], values[1:], strict=True)
-        effects = ", ".join(f"{arm} {effect:+.4g}" for arm, effect in by_arm)
+        effects = ", ".join(f"{arm!r} {effect:+.4g}" for arm, effect in by_arm)
         lines += [rule, f"    {size:,} rows ({size / total:.1%}): {effects}"]
     return "\n".join(lines)
 

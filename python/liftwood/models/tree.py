@@ -7,10 +7,12 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.engine import Predictor
+from liftwood.engine.formula import outputs_of
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.models import pruning, rules
-from liftwood.models.grown import GrownModel, or_default
+from liftwood.models.estimator import or_default
+from liftwood.models.grown import GrownModel
 
 
 @dataclass(repr=False, eq=False)
@@ -21,7 +23,7 @@ class UpliftTree(GrownModel):
     Its `min_child_share` is 0 by default.
     """
 
-    criterion: str = "euclidean"
+    criterion: str = "causal"
     max_depth: int | None = 3
     min_samples_leaf: int = 100
     max_features: int | float | str | None = None
@@ -48,7 +50,7 @@ class UpliftTree(GrownModel):
         ensemble = pruning.pruned(fitted, validation, by, self._threads)
         self._fitted = replace(
             fitted,
-            predictor=Predictor(fitted.predictor.binning, ensemble),
+            predictor=Predictor.of(fitted.predictor.binning, outputs_of(ensemble)),
             provenance=fitted.provenance.including(validation.provenance),
             evaluation=None,
         )

@@ -6,78 +6,143 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from liftwood import models
 from liftwood.engine import BINS, Binning, Predictor, _core
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation
 from liftwood.experiment import Provenance
-from liftwood.models import Fitted, UpliftForest, UpliftModel, UpliftTree
-from liftwood.models.fitted import Roles
+from liftwood.models.boosted import Boosted, Boosting
+from liftwood.models.estimator import Estimator
+from liftwood.models.fitted import Fitted, Roles
 from liftwood.storage.atomic import Location
 from liftwood.storage.container import damaged, read_sections, write_sections
 from liftwood.tables import Schema
 
-_KINDS: dict[str, type[UpliftModel]] = {"UpliftForest": UpliftForest, "UpliftTree": UpliftTree}
+_KINDS: dict[str, type[Estimator[Any]]] = {
+    kind.__name__: kind
+    for kind in (
+        models.AutoUplift,
+        models.UpliftForest,
+        models.UpliftTree,
+        models.SLearner,
+        models.TLearner,
+        models.XLearner,
+        models.RLearner,
+        models.DRLearner,
+        models.TransformedOutcome,
+        models.BoostedRegressor,
+        models.BoostedClassifier,
+    )
+}
 _COUNT = np.dtype("<u4")
 
 
-def save(model: UpliftModel, path: Location) -> None:
-    fitted, kind = model.fitted_, type(model).__name__
-    if _KINDS.get(kind) is not type(model):
-        raise LiftwoodError(f"A model file cannot hold the code of your own {kind}. Pickle it.")
-    binning = fitted.predictor.binning
+class _NewerModel(Exception):
+    """A kind of model, or an argument, that this version does not have."""
+
+
+def save(model: Estimator[Any], path: Location) -> None:
+    fitted: Fitted | Boosted = model.fitted_
+    predictor = fitted.predictor
+    if not predictor.is_own:
+        raise _not_own("the scikit-learn estimators that this model was fitted with")
     sections = {
-        "model": _json({"kind": kind, "arguments": model.get_params()}),
-        "roles": _json(asdict(fitted.roles)),
-        "schema": _json(binning.schema.to_dict()),
-        "bins": binning.bins.to_bytes(),
+        "model": _json(_described(model)),
+        "schema": _json(predictor.binning.schema.to_dict()),
+        "bins": predictor.binning.bins.to_bytes(),
         "bin_counts": fitted.bin_counts.astype(_COUNT).tobytes(),
-        "trees": fitted.predictor.ensemble.to_bytes(),
-        "provenance": _json(fitted.provenance.to_dict()),
+        "head": predictor.head.to_bytes(),
+        **{f"trees.{at}": trees.to_bytes() for at, trees in enumerate(predictor.ensembles)},
     }
-    if fitted.evaluation is not None:
-        sections["evaluation"] = _json(fitted.evaluation.to_dict())
+    if isinstance(fitted, Boosted):
+        sections["classes"] = _json(fitted.classes)
+    else:
+        sections["roles"] = _json(asdict(fitted.roles))
+        sections["provenance"] = _json(fitted.provenance.to_dict())
+        sections["details"] = _json(fitted.details)
+        if fitted.evaluation is not None:
+            sections["evaluation"] = _json(fitted.evaluation.to_dict())
     write_sections(path, sections)
 
 
-def load(path: Location) -> UpliftModel:
+def load(path: Location) -> Any:
     """The model that `save` wrote. A damaged file, or one from a newer Liftwood, is refused."""
     sections = read_sections(path)
     try:
-        described = json.loads(sections["model"])
-        kind, params = described["kind"], dict(described["arguments"])
-        is_known = kind in _KINDS and params.keys() <= _KINDS[kind]().get_params().keys()
-        fitted = _fitted(sections) if is_known else None
+        model = _built(json.loads(sections["model"]))
+        model._fitted = (_boosted if isinstance(model, Boosting) else _fitted)(sections)
+    except _NewerModel as error:
+        raise LiftwoodError(
+            f"{os.fspath(path)!r} holds a kind of {error} that only a newer Liftwood knows. "
+            "Upgrade Liftwood to open it."
+        ) from None
     except KeyError as error:
         raise damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise damaged(path, str(error).rstrip(".")) from error
-    if fitted is None:
-        raise LiftwoodError(
-            f"{os.fspath(path)!r} holds a kind of {kind} that only a newer Liftwood knows. "
-            "Upgrade Liftwood to open it."
-        )
-    model = _KINDS[kind](**params)
-    model._fitted = fitted
     return model
+
+
+def _described(model: Any) -> dict[str, Any]:
+    kind = type(model).__name__
+    if _KINDS.get(kind) is not type(model):
+        raise _not_own(f"a {kind}")
+    params = model.get_params(deep=False).items()
+    arguments = {
+        name: _described(value) if hasattr(value, "fit") else value for name, value in params
+    }
+    return {"kind": kind, "arguments": arguments}
+
+
+def _not_own(what: str) -> LiftwoodError:
+    return LiftwoodError(
+        f"A model file holds only Liftwood's own trees and no code, so it cannot hold {what}. "
+        "Pickle the model instead. A meta-learner can be saved if its learner is left out, or is "
+        "a BoostedRegressor or BoostedClassifier."
+    )
+
+
+def _built(described: Any) -> Estimator[Any]:
+    kind, params = described["kind"], dict(described["arguments"])
+    if kind not in _KINDS or params.keys() - _KINDS[kind]().get_params().keys():
+        raise _NewerModel(kind)
+    return _KINDS[kind](
+        **{
+            name: _built(value) if isinstance(value, dict) else value
+            for name, value in params.items()
+        }
+    )
+
+
+def _engine_parts(sections: dict[str, bytes], outputs: int) -> tuple[Predictor, NDArray[np.uint32]]:
+    schema = Schema.from_dict(json.loads(sections["schema"]))
+    count = sum(name.startswith("trees.") for name in sections)
+    ensembles = [_core.Ensemble(sections[f"trees.{at}"]) for at in range(count)]
+    predictor = Predictor(
+        Binning(schema, _core.Bins(sections["bins"])), ensembles, _core.Head(sections["head"])
+    )
+    if predictor.head.width != outputs:
+        raise ValueError("the trees do not match the arms")
+    return predictor, np.frombuffer(sections["bin_counts"], _COUNT).reshape(len(schema.names), BINS)
+
+
+def _boosted(sections: dict[str, bytes]) -> Boosted:
+    return Boosted(*_engine_parts(sections, 1), json.loads(sections["classes"]))
 
 
 def _fitted(sections: dict[str, bytes]) -> Fitted:
     stored = json.loads(sections["roles"])
     roles = Roles(**{**stored, "arms": tuple(map(str, stored["arms"]))})
-    binning = Binning(
-        Schema.from_dict(json.loads(sections["schema"])), _core.Bins(sections["bins"])
-    )
-    ensemble = _core.Ensemble(sections["trees"])
-    if not 2 <= ensemble.width == len(roles.arms) == len(set(roles.arms)):
-        raise ValueError("the trees do not match the arms")
-    if roles.goal not in ("max", "min"):
-        raise ValueError("its goal is unknown")
-    counts = np.frombuffer(sections["bin_counts"], _COUNT).reshape(len(binning.schema.names), BINS)
+    if roles.goal not in ("max", "min") or not 2 <= len(roles.arms) == len(set(roles.arms)):
+        raise ValueError("its goal or its arms make no sense")
     provenance = Provenance.from_dict(json.loads(sections["provenance"]))
-    judged = sections.get("evaluation")
+    details, judged = json.loads(sections["details"]), sections.get("evaluation")
     evaluation = None if judged is None else Evaluation.from_dict(json.loads(judged))
-    return Fitted(roles, Predictor(binning, ensemble), counts, provenance, evaluation)
+    return Fitted(
+        roles, *_engine_parts(sections, len(roles.arms)), provenance, {**details}, evaluation
+    )
 
 
 def _json(content: Any) -> bytes:

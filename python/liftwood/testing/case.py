@@ -37,7 +37,7 @@ class Case:
 
     def fit(self, experiment: Experiment, **changes: Any) -> Any:
         model = self.unfitted(**changes)
-        model.fit(experiment)
+        model.fit(copy.copy(experiment))  # A copy shares no earlier fits.
         return model
 
     def effects(

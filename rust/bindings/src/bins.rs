@@ -6,7 +6,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwri
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
-use crate::call::{refusal, run};
+use crate::call::{optional, refusal, run};
 
 #[derive(FromPyObject)]
 pub enum PyValues<'py> {
@@ -30,7 +30,7 @@ pub fn borrow<'a>(columns: &'a [PyColumn]) -> PyResult<Vec<Column<'a>>> {
             PyValues::U64(array) => Values::U64(array.as_slice()?),
             PyValues::Bins(array) => Values::Bins(array.as_slice()?),
         };
-        Ok(Column { values, missing: missing.as_ref().map(|mask| mask.as_slice()).transpose()? })
+        Ok(Column { values, missing: optional(missing)? })
     };
     columns.iter().map(column).collect()
 }

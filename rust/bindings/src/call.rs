@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use liftwood_core::error::{Error, Result};
 use liftwood_core::workers::Workers;
+use numpy::{Element, PyReadonlyArray1};
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 
@@ -36,4 +37,10 @@ pub fn run<T: Send>(
         (None, Ok(result)) => result.map_err(refusal),
         (None, Err(_)) => Err(PyRuntimeError::new_err("Liftwood's engine failed: this is a bug")),
     }
+}
+
+pub fn optional<'a, T: Element>(
+    array: &'a Option<PyReadonlyArray1<T>>,
+) -> PyResult<Option<&'a [T]>> {
+    Ok(array.as_ref().map(|array| array.as_slice()).transpose()?)
 }

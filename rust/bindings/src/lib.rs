@@ -4,7 +4,9 @@ use pyo3::prelude::*;
 
 mod bins;
 mod call;
+mod learn;
 mod ranking;
+mod score;
 mod trees;
 mod uplift;
 
@@ -16,5 +18,7 @@ mod _core {
     #[pymodule_export]
     use crate::uplift::{fit_uplift_forest, validate_tree};
     #[pymodule_export]
-    use crate::{bins::Bins, ranking::Ranking, trees::Ensemble, trees::Scorer};
+    use crate::{
+        bins::Bins, learn::learn, ranking::Ranking, score::Head, score::Scorer, trees::Ensemble,
+    };
 }

@@ -1,13 +1,11 @@
-//! Fitted trees, and the scorer compiled from them.
+//! Fitted trees.
 
 use liftwood_core::error::Error;
-use liftwood_core::simd::Instructions;
 use liftwood_core::stored::Stored;
-use liftwood_core::{score, tree};
-use numpy::{PyReadonlyArray1, PyReadwriteArray2, PyUntypedArrayMethods};
+use liftwood_core::tree;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::bins::{Bins, PyColumn, borrow};
 use crate::call::{refusal, run};
 
 /// The feature, the left child, the gain and the bins that go right.
@@ -65,33 +63,23 @@ impl Ensemble {
             .collect())
     }
 
+    #[staticmethod]
+    fn weighted_sum(
+        py: Python<'_>,
+        parts: Vec<(Bound<Self>, f64)>,
+        bin_counts: PyReadonlyArray2<u32>,
+    ) -> PyResult<Self> {
+        let parts: Vec<_> = parts.iter().map(|(part, weight)| (&part.get().0, *weight)).collect();
+        let bin_counts = bin_counts.as_slice()?.as_chunks().0;
+        run(py, 1, None, |_| tree::Ensemble::weighted_sum(&parts, bin_counts)).map(Self)
+    }
+
+    fn given(&self, feature: u16, bin: u8) -> Self {
+        Self(self.0.given(feature, bin))
+    }
+
     fn pruned(&self, tree: usize, worth_as_leaf: PyReadonlyArray1<f64>) -> PyResult<Self> {
         let pruned = self.tree(tree)?.pruned(worth_as_leaf.as_slice()?).map_err(refusal)?;
         Ok(Self(tree::Ensemble::averaging(vec![pruned])))
-    }
-}
-
-#[pyclass(frozen, module = "liftwood.engine._core")]
-pub struct Scorer(score::Scorer);
-
-#[pymethods]
-impl Scorer {
-    #[new]
-    fn new(py: Python<'_>, bins: &Bins, ensemble: &Ensemble) -> PyResult<Self> {
-        run(py, 1, None, |_| score::Scorer::new(&bins.0, &ensemble.0, Instructions::best()))
-            .map(Self)
-    }
-
-    fn score(
-        &self,
-        py: Python<'_>,
-        columns: Vec<PyColumn>,
-        first_output: usize,
-        mut out: PyReadwriteArray2<f64>,
-        threads: usize,
-    ) -> PyResult<()> {
-        let outputs = first_output..first_output + out.shape()[0];
-        let (columns, out) = (borrow(&columns)?, out.as_slice_mut()?);
-        run(py, threads, None, |workers| self.0.score(&columns, outputs, out, workers))
     }
 }

@@ -8,7 +8,7 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use crate::bins::Bins;
-use crate::call::{refusal, run};
+use crate::call::{optional, refusal, run};
 use crate::trees::Ensemble;
 
 /// Read from the attributes of `liftwood.engine.Trial`.
@@ -18,6 +18,7 @@ pub struct PyTrial<'py> {
     arm_count: usize,
     outcomes: PyReadonlyArray1<'py, f64>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
+    clusters: Option<PyReadonlyArray1<'py, u32>>,
 }
 
 impl PyTrial<'_> {
@@ -26,7 +27,8 @@ impl PyTrial<'_> {
             arms: self.arms.as_slice()?,
             arm_count: self.arm_count,
             outcomes: self.outcomes.as_slice()?,
-            weights: self.weights.as_ref().map(|weights| weights.as_slice()).transpose()?,
+            weights: optional(&self.weights)?,
+            clusters: optional(&self.clusters)?,
         })
     }
 }
@@ -49,6 +51,7 @@ pub struct Settings {
     single_feature_chance: f64,
     row_share: f64,
     bootstrap: bool,
+    paired: bool,
     honest_share: Option<f64>,
     trees: usize,
     seed: u64,
@@ -64,6 +67,8 @@ impl Settings {
             "kl" => divergence(Measure::Kl),
             "chi2" => divergence(Measure::ChiSquare),
             "euclidean" => divergence(Measure::Euclidean),
+            "causal" if self.paired => Method::CausalForest { min_arm_rows },
+            "causal" => Method::CausalTree { min_arm_rows },
             "significance" => Method::Significance { min_arm_rows },
             _ => return Err(refusal(Error::Invalid("unknown criterion".into()))),
         };
@@ -75,9 +80,12 @@ impl Settings {
             features_per_split: self.features_per_split,
             draws_afresh: self.draws_afresh,
             single_feature_chance: self.single_feature_chance,
+            ..Shape::UNLIMITED
         };
         let sampling = match self.honest_share {
-            Some(estimating) => Sampling::Honest { share: self.row_share, estimating },
+            Some(estimating) => {
+                Sampling::Honest { share: self.row_share, estimating, paired: self.paired }
+            }
             None if self.bootstrap => Sampling::Bootstrap(self.row_share),
             None => Sampling::Subsample(self.row_share),
         };

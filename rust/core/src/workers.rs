@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
+use rayon::prelude::*;
+
 use crate::error::{Error, Result};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
@@ -53,52 +55,94 @@ impl<'a> Workers<'a> {
         self.map_long(tasks, scratch, |scratch, task, _| work(scratch, task))
     }
 
-    /// Like [`Self::map_with`], for tasks so long that they should give up once their flag is set.
+    /// Like [`Self::map_with`], for tasks so long that they should give up when told to stop.
     pub fn map_long<T: Send, S, R: Send>(
         &self,
         tasks: impl ExactSizeIterator<Item = T> + Send,
         scratch: impl Fn() -> S + Sync,
-        work: impl Fn(&mut S, T, &AtomicBool) -> R + Sync,
+        work: impl Fn(&mut S, T, &Progress) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let count = tasks.len();
+        let threads = self.threads.min(tasks.len());
         let queue = Mutex::new(tasks.enumerate());
-        let (done, stop) = (AtomicUsize::new(0), AtomicBool::new(false));
-        let drain = || {
+        let drain = |progress: &Progress| {
             let (mut scratch, mut results) = (scratch(), Vec::new());
-            let next = || queue.lock().ok()?.next().filter(|_| !stop.load(Relaxed));
+            let next = || queue.lock().ok()?.next().filter(|_| !progress.is_stopped());
             while let Some((index, task)) = next() {
-                results.push((index, work(&mut scratch, task, &stop)));
-                done.fetch_add(1, Relaxed);
+                results.push((index, work(&mut scratch, task, progress)));
+                progress.advance(1);
             }
             results
         };
-        let mut results = Vec::with_capacity(count);
+        let mut results: Vec<_> =
+            self.supervise(vec![&drain; threads])?.into_iter().flatten().collect();
+        results.sort_unstable_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Runs `work`, which may share out small jobs with [`each`].
+    pub fn as_team<R: Send>(&self, work: impl FnOnce(&Progress) -> R + Send) -> Result<R> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
+        let pool =
+            pool.map_err(|error| Error::Invalid(format!("cannot start threads: {error}")))?;
+        let lead = |progress: &Progress| pool.install(|| work(progress));
+        self.supervise(vec![lead])?.pop().ok_or(Error::Interrupted)
+    }
+
+    /// Gives each job a thread. Only the calling thread can see Ctrl-C, so it watches meanwhile.
+    fn supervise<R: Send>(&self, jobs: Vec<impl FnOnce(&Progress) -> R + Send>) -> Result<Vec<R>> {
+        let (progress, mut results) = (Progress::default(), Vec::new());
         std::thread::scope(|scope| {
             let (sender, finished) = channel();
-            for _ in 0..self.threads.min(count) {
-                let (sender, drain) = (sender.clone(), &drain);
-                scope.spawn(move || sender.send(drain()));
+            for job in jobs {
+                let (sender, progress) = (sender.clone(), &progress);
+                scope.spawn(move || sender.send(job(progress)));
             }
             drop(sender);
-            // Only the calling thread can see Ctrl-C, so it watches while the others work.
             loop {
                 match finished.recv_timeout(WATCH_INTERVAL) {
-                    Ok(part) => results.extend(part),
+                    Ok(result) => results.push(result),
                     Err(RecvTimeoutError::Disconnected) => break,
                     Err(RecvTimeoutError::Timeout) => {
-                        if !stop.load(Relaxed) && !(self.watch)(done.load(Relaxed)) {
-                            stop.store(true, Relaxed);
+                        if !progress.is_stopped() && !(self.watch)(progress.done.load(Relaxed)) {
+                            progress.stopped.store(true, Relaxed);
                         }
                     }
                 }
             }
         });
-        if stop.into_inner() {
-            return Err(Error::Interrupted);
-        }
-        results.sort_unstable_by_key(|&(index, _)| index);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        if progress.is_stopped() { Err(Error::Interrupted) } else { Ok(results) }
     }
+}
+
+/// What running work and its watcher tell each other.
+#[derive(Default)]
+pub struct Progress {
+    done: AtomicUsize,
+    stopped: AtomicBool,
+}
+
+impl Progress {
+    pub fn advance(&self, steps: usize) {
+        self.done.fetch_add(steps, Relaxed);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+}
+
+/// Runs `work` on each item and returns the results in order. `at_once` needs [`Workers::as_team`].
+pub fn each<T: Send, R: Send>(
+    at_once: bool,
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    if !at_once {
+        return items.into_iter().map(work).collect();
+    }
+    // The global pool would hang a forked process.
+    debug_assert!(rayon::current_thread_index().is_some());
+    Vec::from_iter(items).into_par_iter().with_max_len(1).map(&work).collect()
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 
 use std::cell::LazyCell;
 
-use super::lanes::{LANES, Lanes};
 use super::tally::Moments;
 use crate::bins::BINS;
+use crate::lanes::{LANES, Lanes};
 
 /// Gains closer than this are equal. Outcomes arrive standardised, so it needs no scale.
 pub const RESOLUTION: f64 = 1e-12;
@@ -14,6 +14,8 @@ pub struct Parent<'a> {
     pub arms: &'a [Moments],
     pub total: Moments,
     pub value: &'a [f64],
+    /// What one row adds to the moments' `rows`, on average.
+    pub row: f64,
     /// The sum of weight times squared outcome. It costs a pass over the rows.
     pub squares: LazyCell<f64, &'a dyn Fn() -> f64>,
 }
@@ -47,8 +49,13 @@ impl Cuts<'_> {
             lanes.0.copy_from_slice(&values[first % BINS..][..LANES]);
             lanes
         }
-        let (Moments { rows, weight, sum }, at) = (&self.lefts[arm], self.first);
-        let left = Moments { rows: load(rows, at), weight: load(weight, at), sum: load(sum, at) };
+        let (Moments { rows, weight, sum, square }, at) = (&self.lefts[arm], self.first);
+        let left = Moments {
+            rows: load(rows, at),
+            weight: load(weight, at),
+            sum: load(sum, at),
+            square: load(square, at),
+        };
         [left, self.arms[arm] - left]
     }
 }
@@ -58,6 +65,8 @@ pub trait Criterion: Sync {
     type Plan;
     /// The least gain that is worth a split.
     const LEAST_GAIN: f64 = RESOLUTION;
+    /// Whether `gain` reads the moments' squares, which are otherwise left out of the cuts.
+    const USES_SQUARES: bool = false;
 
     fn can_split(&self, arms: &[Moments]) -> bool;
 
@@ -69,9 +78,6 @@ pub trait Criterion: Sync {
     /// The score of each cut, per row of the node. Implementations must be `#[inline(always)]`.
     fn gain(&self, plan: &Self::Plan, cuts: Cuts) -> Lanes;
 
-    /// A child's mean outcome under each arm, from the rows that it was grown on.
+    /// What a child keeps, from the rows that it was grown on.
     fn value(&self, parent: &[f64], arms: &[Moments]) -> Vec<f64>;
-
-    /// The same from rows that took no part in growing, of which there may be none.
-    fn honest_value(&self, parent: &[f64], arms: &[Moments]) -> Vec<f64>;
 }

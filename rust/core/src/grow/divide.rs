@@ -2,7 +2,7 @@
 
 use crate::bins::{BINS, Matrix};
 use crate::simd::{Family, Instructions};
-use crate::tree::Rule;
+use crate::tree::Split;
 
 /// Rows visited at a time: few enough to stay in the cache from partition to histogram.
 pub(super) const BATCH: usize = 128;
@@ -20,11 +20,11 @@ pub(super) struct Divider<'a> {
 }
 
 impl<'a> Divider<'a> {
-    pub fn new(matrix: Matrix<'a>, feature: u16, rule: &Rule, instructions: Instructions) -> Self {
+    pub fn new(matrix: Matrix<'a>, split: &Split, instructions: Instructions) -> Self {
         Self {
-            column: &matrix.bytes[feature.into()..],
+            column: &matrix.bytes[split.feature.into()..],
             stride: matrix.stride,
-            sides: std::array::from_fn(|bin| rule.sends_right(bin as u8).into()),
+            sides: std::array::from_fn(|bin| split.rule.sends_right(bin as u8).into()),
             parts: [[0; BATCH + VECTOR]; 2],
             instructions,
         }

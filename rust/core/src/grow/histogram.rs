@@ -20,9 +20,22 @@ pub(super) struct Histogram<T: Tally> {
     tables: Vec<Table<T::Cell>>,
 }
 
-impl<T: Tally> Histogram<T> {
-    pub fn new() -> Self {
+impl<T: Tally> Default for Histogram<T> {
+    fn default() -> Self {
         Self { features: Vec::new(), tables: Vec::new() }
+    }
+}
+
+impl<T: Tally> Histogram<T> {
+    pub fn has_space(&self) -> bool {
+        self.tables.capacity() > 0
+    }
+
+    /// Combines each cell with the same cell of `other`.
+    pub fn merge(&mut self, other: &Self, combine: impl Fn(&mut T::Cell, T::Cell)) {
+        for (table, other) in self.tables.iter_mut().zip(&other.tables) {
+            table.0.iter_mut().zip(&other.0).for_each(|(cell, &other)| combine(cell, other));
+        }
     }
 
     /// Empties the tables, for the current `features`.
@@ -34,7 +47,7 @@ impl<T: Tally> Histogram<T> {
     pub fn add(&mut self, batch: Batch, matrix: Matrix, tally: &T) {
         let count = self.features.len();
         if count == 0 {
-            return prefetch_rows(batch, matrix, tally);
+            return prefetch_rows(batch, matrix);
         }
         let tables = &mut self.tables[batch.stratum * count..][..count];
         let size = count.div_ceil(count.div_ceil(PASS));
@@ -86,10 +99,9 @@ impl<T: Tally> Histogram<T> {
     }
 }
 
-pub(super) fn prefetch_rows(batch: Batch, matrix: Matrix, tally: &impl Tally) {
+pub(super) fn prefetch_rows(batch: Batch, matrix: Matrix) {
     for &row in &batch.ahead[..batch.rows.len()] {
         prefetch(matrix.bytes, row as usize * matrix.stride);
-        tally.prefetch(row);
     }
 }
 

@@ -9,7 +9,7 @@ const PRIOR_ROWS: f64 = 5.0;
 /// Sorting this many levels flatters noise about as much as trying every threshold of a number.
 const FREE_LEVELS: usize = 8;
 
-/// Sorts `levels` by how far one arm stands out from the others in each. `own` and `all` give a
+/// Sorts `levels` by how far one arm stands out from the others in each, or by the mean if there is one arm. `own` and `all` give a
 /// level's moments for that arm and for all arms.
 ///
 /// Returns the share of a gain to believe. Many levels sorted by pure noise make a large gain,
@@ -23,6 +23,9 @@ pub(super) fn sort_by_contrast(
     all: impl Fn(u8) -> Moments,
 ) -> f64 {
     let contrast = |own: Moments, all: Moments| {
+        if parent.arms.len() == 1 {
+            return Some((own.mean(), own.weight));
+        }
         let rest = all - own;
         let precision = own.weight * rest.weight / all.weight;
         (own.rows > 0.0 && rest.rows > 0.0 && precision > 0.0)
@@ -35,7 +38,7 @@ pub(super) fn sort_by_contrast(
             let excess = difference - overall;
             // Rounded, so that levels that tie are not ordered by the last bits of a sum.
             keys[usize::from(level)] =
-                (excess * precision / (precision + PRIOR_ROWS) * 1e9).round() + 0.0;
+                (excess * precision / (precision + PRIOR_ROWS * parent.row) * 1e9).round() + 0.0;
             spread += excess * excess * precision;
             compared += 1;
         }

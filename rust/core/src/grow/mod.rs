@@ -5,21 +5,19 @@ mod criterion;
 mod deck;
 mod divide;
 mod histogram;
-mod lanes;
 mod levels;
 mod rows;
+mod shards;
 mod splitter;
 mod tally;
 
 use std::cell::LazyCell;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use criterion::{Criterion, Cuts, Parent, RESOLUTION};
 use deck::Deck;
-use divide::Divider;
-use histogram::{Histogram, prefetch_rows};
-pub use lanes::Lanes;
-pub use rows::{Rows, Runs};
+use histogram::Histogram;
+pub use rows::{NodeRows, Rows, Runs};
+pub use shards::{Shards, tally_nodes};
 use splitter::{Choice, Scratch, Splitter};
 pub use tally::{Counts, Moments, PlainSums, Sums, Tally, WeightedSums};
 
@@ -27,11 +25,14 @@ use crate::bins::Matrix;
 use crate::random::Random;
 use crate::simd::Instructions;
 use crate::tree::{Node, Split, Tree};
+use crate::workers::{Progress, each};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Splits from root to leaf.
     pub max_depth: usize,
+    /// With a limit, the best splits are made first.
+    pub max_leaves: Option<usize>,
     pub min_leaf_rows: usize,
     /// The share of a node's rows that each child must keep.
     pub min_child_share: f64,
@@ -43,193 +44,224 @@ pub struct Shape {
     pub draws_afresh: bool,
     /// The chance that a node draws one feature only.
     pub single_feature_chance: f64,
+    /// Whether a number offers one cut at random instead of all, which smooths an ensemble.
+    pub random_cuts: bool,
 }
 
-#[cfg(test)]
 impl Shape {
     pub const UNLIMITED: Self = Self {
         max_depth: usize::MAX,
+        max_leaves: None,
         min_leaf_rows: 1,
         min_child_share: 0.0,
         preferred_child_share: 0.0,
         features_per_split: usize::MAX,
         draws_afresh: false,
         single_feature_chance: 0.0,
+        random_cuts: false,
     };
 }
 
+/// What one tree is grown from.
+pub struct Method<'a, T, C> {
+    pub matrix: Matrix<'a>,
+    pub tally: &'a T,
+    pub criterion: &'a C,
+    pub shape: Shape,
+    pub instructions: Instructions,
+}
+
+pub struct Grown {
+    pub tree: Tree,
+    /// Each leaf's runs in every shard, if the tally subtracts.
+    pub leaves: Vec<(usize, Vec<Runs>)>,
+}
+
 /// A node whose split is still to be found or made.
-struct Open {
+struct Open<T: Tally> {
     node: usize,
     depth: usize,
     arms: Vec<Moments>,
-    runs: Runs,
+    runs: Vec<Runs>,
     deck: Deck,
+    /// Without features if the node may not be split.
+    histogram: Histogram<T>,
+    seed: u64,
+    choice: Option<Choice>,
 }
 
 /// Grows one tree after another, reusing its buffers.
-pub struct Grower<'a, T: Tally, C> {
-    pub rows: Rows,
-    matrix: Matrix<'a>,
-    tally: &'a T,
-    criterion: &'a C,
-    shape: Shape,
-    instructions: Instructions,
-    histograms: [Histogram<T>; 2],
-    scratch: Scratch,
+pub struct Grower<T: Tally> {
+    pub shards: Shards<T>,
+    spare: Vec<Histogram<T>>,
+    scratch: [Scratch; 2],
 }
 
-impl<'a, T: Tally, C: Criterion> Grower<'a, T, C> {
-    pub fn new(
-        matrix: Matrix<'a>,
-        (tally, criterion): (&'a T, &'a C),
-        shape: Shape,
-        instructions: Instructions,
-    ) -> Self {
-        Self {
-            rows: Rows::default(),
-            matrix,
-            tally,
-            criterion,
-            shape,
-            instructions,
-            histograms: [Histogram::new(), Histogram::new()],
-            scratch: Scratch::default(),
-        }
+impl<T: Tally> Grower<T> {
+    /// Several shards let threads share one tree, and need a tally that subtracts.
+    pub fn new(shards: usize) -> Self {
+        assert!(shards == 1 || T::SUBTRACTS);
+        Self { shards: Shards::new(shards), spare: Vec::new(), scratch: Default::default() }
     }
 
-    /// Grows a tree on `root`, which must hold rows of every arm. Setting `stop` cuts it short.
-    pub fn grow(&mut self, root: Runs, random: &mut Random, stop: &AtomicBool) -> Tree {
-        let arms = self.tally.by_arm(self.rows.node(&root));
-        let mut tree = Tree::default();
-        let value: Vec<f64> = arms.iter().map(Moments::mean).collect();
-        let node = push_leaf(&mut tree, &arms, &value);
-        let mut root = Open { node, depth: 0, arms, runs: root, deck: Deck::default() };
-        self.draw_features(0, &mut root, random);
-        let histogram = &mut self.histograms[0];
-        self.rows.node(&root.runs).visit(|batch| histogram.add(batch, self.matrix, self.tally));
+    /// Grows a tree on the rows in `runs`, whose moments are `arms`.
+    pub fn grow<C: Criterion>(
+        &mut self,
+        method: &Method<T, C>,
+        (runs, arms): (Vec<Runs>, Vec<Moments>),
+        random: &mut Random,
+        progress: &Progress,
+    ) -> Grown {
+        let mut grown = Grown { tree: Tree::default(), leaves: Vec::new() };
+        let value: Vec<f64> =
+            arms.iter().map(|arm| if arm.rows > 0.0 { arm.mean() } else { 0.0 }).collect();
+        let mut root = self.open(&mut grown.tree, arms, &value, (0, Deck::default()));
+        root.runs = runs;
+        method.draw_features(&mut root, 1, random);
+        self.shards.fill(&root.runs, &mut root.histogram, method.matrix, method.tally);
 
-        // Depth first, so that a subtree's rows stay in the cache.
-        let mut pending = Vec::from_iter(self.choose(0, root, &tree));
-        while let Some((mut open, choice)) = pending.pop().filter(|_| !stop.load(Relaxed)) {
-            let Choice { feature, rule, gain, children } = choice;
-            let (left, depth) = (tree.nodes.len() as u32, open.depth + 1);
+        let (mut pending, mut leaves) = (Vec::new(), 1);
+        self.settle(method, [root], &mut pending, &mut grown);
+        while leaves < method.shape.max_leaves.unwrap_or(usize::MAX) && !progress.is_stopped() {
+            let Some(mut open) = method.next(&mut pending) else { break };
+            let Some(Choice { feature, rule, gain, children }) = open.choice.take() else { break };
+            let tree = &mut grown.tree;
+            let split = Split { feature, rule, left: tree.nodes.len() as u32, gain };
+            leaves += 1;
             open.deck.put_back(feature);
             let mut children = children.map(|arms| {
-                let value = self.criterion.value(tree.value(open.node), &arms);
-                let node = push_leaf(&mut tree, &arms, &value);
-                Open { node, depth, arms, runs: Runs::new(), deck: open.deck.clone() }
+                let value = method.criterion.value(tree.value(open.node), &arms);
+                let mut child = self.open(tree, arms, &value, (open.depth + 1, open.deck.clone()));
+                method.draw_features(&mut child, leaves, random);
+                child
             });
-            let may_split =
-                [0, 1].map(|side| self.draw_features(side, &mut children[side], random));
-            if may_split.contains(&true) {
-                let histograms = &mut self.histograms;
-                let divider = Divider::new(self.matrix, feature, &rule, self.instructions);
-                [children[0].runs, children[1].runs] =
-                    self.rows.partition(&open.runs, divider, |side, batch| {
-                        histograms[side].add(batch, self.matrix, self.tally);
-                    });
-                for (side, child) in children.into_iter().enumerate().rev() {
-                    pending.extend(self.choose(side, child, &tree));
-                }
+            self.shards.split(method, &split, &mut open, &mut children);
+            tree.nodes[open.node].split = Some(split);
+            self.release(&mut open);
+            self.settle(method, children, &mut pending, &mut grown);
+        }
+        pending.into_iter().for_each(|open| self.close(open, &mut grown));
+        grown
+    }
+
+    fn open(
+        &mut self,
+        tree: &mut Tree,
+        arms: Vec<Moments>,
+        value: &[f64],
+        (depth, deck): (usize, Deck),
+    ) -> Open<T> {
+        tree.nodes.push(Node { rows: row_count(&arms), split: None });
+        tree.values.extend(value);
+        let (node, histogram) = (tree.nodes.len() - 1, self.spare.pop().unwrap_or_default());
+        Open { node, depth, arms, runs: Vec::new(), deck, histogram, seed: 0, choice: None }
+    }
+
+    /// Finds the splits of new nodes, and queues those that have one.
+    fn settle<C: Criterion, const N: usize>(
+        &mut self,
+        method: &Method<T, C>,
+        mut nodes: [Open<T>; N],
+        pending: &mut Vec<Open<T>>,
+        grown: &mut Grown,
+    ) {
+        let (shards, tree) = (&self.shards, &mut grown.tree);
+        if T::SUBTRACTS {
+            for open in &nodes {
+                tree.nodes[open.node].rows = shards.node(&open.runs, 1).count() as u32;
             }
-            tree.nodes[open.node].split = Some(Split { feature, rule, left, gain });
         }
-        tree
-    }
-
-    /// Replaces the tree's values with estimates from the rows of `root`, which it was not grown on.
-    pub fn estimate_honestly(&mut self, tree: &mut Tree, root: Runs) {
-        let nodes = tally_nodes(tree, &mut self.rows, root, self.matrix, self.tally);
-        let mut values = vec![Vec::new(); nodes.len()];
-        values[0] = nodes[0].iter().map(Moments::mean).collect();
-        for (node, split) in tree.splits() {
-            for child in [split.left as usize, split.left as usize + 1] {
-                values[child] = self.criterion.honest_value(&values[node], &nodes[child]);
+        each(shards.are_shared(), nodes.iter_mut().zip(&mut self.scratch), |(open, scratch)| {
+            open.choice = method.choose(open, shards, tree, scratch);
+        });
+        for mut open in nodes.into_iter().rev() {
+            if open.choice.is_none() {
+                self.close(open, grown);
+                continue;
             }
+            if !T::SUBTRACTS {
+                self.release(&mut open);
+            }
+            pending.push(open);
         }
-        tree.values = values.concat();
-        tree.nodes.iter_mut().zip(&nodes).for_each(|(node, arms)| node.rows = row_count(arms));
     }
 
-    /// Readies a histogram for the node, and says whether it may be split at all.
-    fn draw_features(&mut self, side: usize, open: &mut Open, random: &mut Random) -> bool {
-        let may_split = open.depth < self.shape.max_depth
-            && row_count(&open.arms) as usize / 2 >= self.shape.min_leaf_rows
-            && self.criterion.can_split(&open.arms);
-        let histogram = &mut self.histograms[side];
-        histogram.features.clear();
-        if may_split {
-            open.deck.deal(
-                &self.shape,
-                self.matrix.features.len(),
-                random,
-                &mut histogram.features,
-            );
-        }
-        histogram.reset(open.arms.len() * T::STRATA_PER_ARM);
-        may_split
+    fn close(&mut self, mut open: Open<T>, grown: &mut Grown) {
+        self.release(&mut open);
+        grown.leaves.extend(T::SUBTRACTS.then_some((open.node, open.runs)));
     }
 
-    fn choose(&mut self, side: usize, open: Open, tree: &Tree) -> Option<(Open, Choice)> {
-        let (histogram, rows) = (&self.histograms[side], self.rows.node(&open.runs));
-        if histogram.features.is_empty() || !self.tally.varies(rows) {
+    fn release(&mut self, open: &mut Open<T>) {
+        let histogram = std::mem::take(&mut open.histogram);
+        self.spare.extend(histogram.has_space().then_some(histogram));
+    }
+}
+
+impl<T: Tally, C: Criterion> Method<'_, T, C> {
+    /// Without a limit on leaves, depth first: a subtree's rows then stay in the cache.
+    fn next(&self, pending: &mut Vec<Open<T>>) -> Option<Open<T>> {
+        if self.shape.max_leaves.is_none() {
+            return pending.pop();
+        }
+        let worth = |open: &Open<T>| {
+            let weight: f64 = open.arms.iter().map(|arm| arm.weight).sum();
+            open.choice.as_ref().map_or(0.0, |choice| choice.gain * weight)
+        };
+        let best = (0..pending.len())
+            .max_by(|&a, &b| worth(&pending[a]).total_cmp(&worth(&pending[b])))?;
+        Some(pending.swap_remove(best))
+    }
+
+    /// Gives the node its features, or none if it may not be split.
+    fn draw_features(&self, open: &mut Open<T>, leaves: usize, random: &mut Random) {
+        let (shape, features) = (&self.shape, &mut open.histogram.features);
+        features.clear();
+        if open.depth < shape.max_depth
+            && shape.max_leaves.is_none_or(|most| leaves < most)
+            && row_count(&open.arms) as usize / 2 >= shape.min_leaf_rows
+            && self.criterion.can_split(&open.arms)
+        {
+            open.deck.deal(shape, self.matrix.features.len(), random, features);
+            open.seed = if shape.random_cuts { random.bits() } else { 0 };
+        }
+    }
+
+    fn choose(
+        &self,
+        open: &Open<T>,
+        shards: &Shards<T>,
+        tree: &Tree,
+        scratch: &mut Scratch,
+    ) -> Option<Choice> {
+        let rows = shards.node(&open.runs, open.arms.len() * T::STRATA_PER_ARM);
+        let count = tree.nodes[open.node].rows as usize;
+        if open.histogram.features.is_empty()
+            || count / 2 < self.shape.min_leaf_rows
+            || !self.tally.varies(rows)
+        {
             return None;
         }
         let squares = || self.tally.squares(rows);
         let total: Moments = open.arms.iter().copied().sum();
-        let value = tree.value(open.node);
-        let parent = Parent { arms: &open.arms, total, value, squares: LazyCell::new(&squares) };
+        let (value, row) = (tree.value(open.node), total.rows / count as f64);
+        let parent =
+            Parent { arms: &open.arms, total, value, row, squares: LazyCell::new(&squares) };
+        let least_rows = (self.shape.min_leaf_rows as f64 - 0.5) * row;
         let splitter = Splitter {
             criterion: self.criterion,
             plan: self.criterion.plan(&parent),
             parent: &parent,
-            histogram,
+            histogram: &open.histogram,
             features: self.matrix.features,
-            least_rows: (self.shape.min_child_share * total.rows)
-                .max(self.shape.min_leaf_rows as f64),
+            least_rows: least_rows.max(self.shape.min_child_share * total.rows),
             preferred_rows: self.shape.preferred_child_share * total.rows,
+            random_cuts: self.shape.random_cuts.then_some(open.seed),
             instructions: self.instructions,
         };
-        let choice = splitter.best(&mut self.scratch)?;
-        Some((open, choice))
+        splitter.best(scratch)
     }
 }
 
-/// Sends rows down a finished tree, and returns each node's moments by arm.
-pub fn tally_nodes(
-    tree: &Tree,
-    rows: &mut Rows,
-    root: Runs,
-    matrix: Matrix,
-    tally: &impl Tally,
-) -> Vec<Vec<Moments>> {
-    let mut nodes = vec![Vec::new(); tree.nodes.len()];
-    let mut pending = vec![(0, root)];
-    while let Some((node, runs)) = pending.pop() {
-        let Some(Split { feature, rule, left, .. }) = &tree.nodes[node].split else {
-            nodes[node] = tally.by_arm(rows.node(&runs));
-            continue;
-        };
-        let divider = Divider::new(matrix, *feature, rule, Instructions::best());
-        let children = rows.partition(&runs, divider, |_, batch| {
-            prefetch_rows(batch, matrix, tally);
-        });
-        pending.extend((*left as usize..).zip(children));
-    }
-    for (node, split) in tree.splits().rev() {
-        let [left, right] = [0, 1].map(|side| &nodes[split.left as usize + side]);
-        nodes[node] = left.iter().zip(right).map(|(&left, &right)| left + right).collect();
-    }
-    nodes
-}
-
-fn row_count(arms: &[Moments]) -> u32 {
+pub fn row_count(arms: &[Moments]) -> u32 {
     arms.iter().map(|arm| arm.rows as u32).sum()
-}
-
-fn push_leaf(tree: &mut Tree, arms: &[Moments], value: &[f64]) -> usize {
-    tree.nodes.push(Node { rows: row_count(arms), split: None });
-    tree.values.extend(value);
-    tree.nodes.len() - 1
 }

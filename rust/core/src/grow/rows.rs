@@ -6,29 +6,29 @@ use super::divide::{BATCH, Divider};
 
 /// Rows between the end of a batch and the first one prefetched, so that it has time to arrive.
 const LEAD: usize = 64;
+/// Rows in a batch that only fills histograms: enough to be worth bringing each table into cache.
+const VISITED: usize = 2048;
 
 /// Where a node's rows are, for each stratum.
 pub type Runs = Vec<Range<usize>>;
 
 #[derive(Clone, Copy)]
 pub struct NodeRows<'a> {
-    ids: &'a [u32],
-    runs: &'a [Range<usize>],
+    pub(super) shards: &'a [Rows],
+    pub(super) runs: &'a [Runs],
+    pub(super) strata: usize,
 }
 
 impl<'a> NodeRows<'a> {
-    pub fn strata(self) -> impl ExactSizeIterator<Item = &'a [u32]> {
-        self.runs.iter().map(move |run| &self.ids[run.clone()])
+    /// Each run with the number of its stratum, shard by shard.
+    pub fn strata(self) -> impl Iterator<Item = (usize, &'a [u32])> {
+        self.shards.iter().zip(self.runs).flat_map(move |(shard, runs)| {
+            runs[..self.strata].iter().map(|run| &shard.ids[run.clone()]).enumerate()
+        })
     }
 
-    pub(super) fn visit(self, mut visit: impl FnMut(Batch)) {
-        for (stratum, run) in self.runs.iter().enumerate() {
-            for start in run.clone().step_by(BATCH) {
-                let end = run.end.min(start + BATCH);
-                let ahead = &self.ids[upcoming(self.runs, stratum, end)..];
-                visit(Batch { stratum, rows: &self.ids[start..end], ahead });
-            }
-        }
+    pub fn count(self) -> usize {
+        self.strata().map(|(_, rows)| rows.len()).sum()
     }
 }
 
@@ -56,7 +56,7 @@ impl Rows {
         const AT_ONCE: usize = 4;
         let marks = strata.clone().flat_map(|(_, marks)| marks);
         let total: usize = marks.map(|&mark| usize::from(copies(mark))).sum();
-        self.ids.resize(total + LEAD + BATCH, 0);
+        self.ids.resize(total + LEAD + VISITED, 0);
         let mut end = 0;
         let fill_run = |(rows, marks): (&[u32], &[u8])| {
             let start = end;
@@ -74,8 +74,35 @@ impl Rows {
         strata.map(fill_run).collect()
     }
 
-    pub fn node<'a>(&'a self, runs: &'a [Range<usize>]) -> NodeRows<'a> {
-        NodeRows { ids: &self.ids, runs }
+    /// Starts over with a stratum for each list of ranges of rows.
+    pub fn fill_ranges(&mut self, strata: &[&[Range<usize>]]) -> Runs {
+        self.ids.clear();
+        let fill_run = |ranges: &&[Range<usize>]| {
+            let start = self.ids.len();
+            ranges.iter().for_each(|rows| self.ids.extend(rows.start as u32..rows.end as u32));
+            start..self.ids.len()
+        };
+        let runs = strata.iter().map(fill_run).collect();
+        self.ids.resize(self.ids.len() + LEAD + VISITED, 0);
+        runs
+    }
+
+    pub fn node<'a>(&'a self, runs: &'a Runs) -> NodeRows<'a> {
+        NodeRows {
+            shards: std::slice::from_ref(self),
+            runs: std::slice::from_ref(runs),
+            strata: runs.len(),
+        }
+    }
+
+    pub(super) fn visit(&self, runs: &[Range<usize>], mut visit: impl FnMut(Batch)) {
+        for (stratum, run) in runs.iter().enumerate() {
+            for start in run.clone().step_by(VISITED) {
+                let end = run.end.min(start + VISITED);
+                let ahead = &self.ids[upcoming(runs, stratum, end)..];
+                visit(Batch { stratum, rows: &self.ids[start..end], ahead });
+            }
+        }
     }
 
     /// Partitions a node stably and returns its children's runs. `visit` sees each side's rows

@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::criterion::{Criterion, Cuts, Parent, Prefixes, RESOLUTION};
 use super::histogram::Histogram;
-use super::lanes::{LANES, Lanes};
 use super::levels::sort_by_contrast;
 use super::tally::{Moments, Tally};
 use crate::bins::{BINS, Edges, MISSING};
+use crate::lanes::{LANES, Lanes};
+use crate::random::Random;
 use crate::simd::Instructions;
 use crate::tree::Rule;
 
@@ -39,6 +40,8 @@ pub(super) struct Splitter<'a, T: Tally, C: Criterion> {
     pub least_rows: f64,
     /// How many it gets if the feature has such a cut.
     pub preferred_rows: f64,
+    /// The seed of the one cut that each number offers, if it offers only one.
+    pub random_cuts: Option<u64>,
     pub instructions: Instructions,
 }
 
@@ -49,9 +52,14 @@ pub(super) struct Scratch(Vec<Prefixes>);
 impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
     pub fn best(&self, scratch: &mut Scratch) -> Option<Choice> {
         let (arms, blank) = (self.parent.arms.len(), [0.0; BINS + LANES]);
-        scratch.0.resize_with(arms, || Moments { rows: blank, weight: blank, sum: blank });
+        scratch.0.resize_with(arms, || Moments {
+            rows: blank,
+            weight: blank,
+            sum: blank,
+            square: blank,
+        });
         let (mut best, mut bins) = (None, [0; BINS]);
-        for (slot, &feature) in self.histogram.features.iter().enumerate() {
+        for slot in 0..self.histogram.features.len() {
             let order = self.instructions.run(
                 #[inline(always)]
                 || self.histogram.occupied(slot, &mut bins),
@@ -65,7 +73,7 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
             if order.len() < 2 {
                 continue;
             }
-            if self.features[usize::from(feature)].category_bins().is_some() {
+            if self.is_category(slot) {
                 let all = |bin| (0..arms).map(|arm| self.histogram.arm(slot, arm)(bin)).sum();
                 // With two arms, the second order would be the first one backwards.
                 for arm in usize::from(arms == 2)..arms {
@@ -81,6 +89,10 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
             }
         }
         best.map(|cut| self.choice(&cut))
+    }
+
+    fn is_category(&self, slot: usize) -> bool {
+        self.features[usize::from(self.histogram.features[slot])].category_bins().is_some()
     }
 
     /// Tries every cut of `order`. Among equal gains the most even split wins: it leaves the most
@@ -101,6 +113,9 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
                 left = left + moments(bin);
                 (lefts.rows[at], lefts.weight[at], lefts.sum[at]) =
                     (left.rows, left.weight, left.sum);
+                if C::USES_SQUARES {
+                    lefts.square[at] = left.square;
+                }
             }
         }
         let left_rows = |at: usize| lefts.iter().map(|arm| arm.rows[at]).sum::<f64>();
@@ -112,7 +127,13 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
         }
         let preferred =
             leaving(allowed.clone(), self.preferred_rows, self.parent.total.rows, left_rows);
-        let allowed = if preferred.is_empty() { allowed } else { preferred };
+        let mut allowed = if preferred.is_empty() { allowed } else { preferred };
+        if let Some(seed) =
+            self.random_cuts.filter(|_| !self.is_category(slot) && !allowed.is_empty())
+        {
+            allowed.start += Random::stream(seed, slot as u64).below(allowed.len());
+            allowed.end = allowed.start + 1;
+        }
 
         let mut gains = [0.0; BINS + LANES];
         for first in allowed.clone().step_by(LANES) {

@@ -3,8 +3,8 @@
 use std::iter::Sum;
 use std::ops::{Add, Sub};
 
-use super::lanes::Lanes;
 use super::rows::NodeRows;
+use crate::lanes::Lanes;
 use crate::simd::prefetch;
 
 /// All that a criterion knows of one arm's rows.
@@ -14,6 +14,8 @@ pub struct Moments<T = f64> {
     pub weight: T,
     /// Of weight times outcome.
     pub sum: T,
+    /// Of weight times squared outcome. Only [`Counts`] and [`WeightedSums`] keep it.
+    pub square: T,
 }
 
 impl<T: Copy + std::ops::Div<Output = T>> Moments<T> {
@@ -25,8 +27,9 @@ impl<T: Copy + std::ops::Div<Output = T>> Moments<T> {
 
 impl Moments {
     pub fn splat(&self) -> Moments<Lanes> {
-        let [rows, weight, sum] = [self.rows, self.weight, self.sum].map(Lanes::splat);
-        Moments { rows, weight, sum }
+        let [rows, weight, sum, square] =
+            [self.rows, self.weight, self.sum, self.square].map(Lanes::splat);
+        Moments { rows, weight, sum, square }
     }
 }
 
@@ -35,7 +38,7 @@ impl Add for Moments {
     #[inline(always)]
     fn add(self, other: Self) -> Self {
         let (rows, weight) = (self.rows + other.rows, self.weight + other.weight);
-        Self { rows, weight, sum: self.sum + other.sum }
+        Self { rows, weight, sum: self.sum + other.sum, square: self.square + other.square }
     }
 }
 
@@ -44,7 +47,7 @@ impl<T: Sub<U>, U> Sub<Moments<U>> for Moments<T> {
     #[inline(always)]
     fn sub(self, other: Moments<U>) -> Self::Output {
         let (rows, weight) = (self.rows - other.rows, self.weight - other.weight);
-        Moments { rows, weight, sum: self.sum - other.sum }
+        Moments { rows, weight, sum: self.sum - other.sum, square: self.square - other.square }
     }
 }
 
@@ -56,19 +59,23 @@ impl Sum for Moments {
 }
 
 pub trait Tally: Sync {
-    type Cell: Copy + Default;
+    type Cell: Copy + Default + Send + Sync;
     /// Rows are kept apart by arm, and by whatever else saves a cell from loading it.
     const STRATA_PER_ARM: usize = 1;
+    /// Whether one child's histogram is its parent's less its sibling's. Such a tally has one arm,
+    /// exact sums and every feature, and may count rows in units of its own.
+    const SUBTRACTS: bool = false;
 
     fn cell(&self, row: u32) -> Self::Cell;
     fn add(total: &mut Self::Cell, cell: Self::Cell);
+    fn subtract(total: &mut Self::Cell, cell: Self::Cell);
     fn is_empty(cell: &Self::Cell) -> bool;
     fn moments(cell: Self::Cell, stratum_in_arm: usize) -> Moments;
     fn prefetch(&self, row: u32);
 
     fn by_arm(&self, node: NodeRows) -> Vec<Moments> {
-        let mut arms = vec![Moments::default(); node.strata().len() / Self::STRATA_PER_ARM];
-        for (stratum, rows) in node.strata().enumerate() {
+        let mut arms = vec![Moments::default(); node.strata / Self::STRATA_PER_ARM];
+        for (stratum, rows) in node.strata() {
             let mut total = Self::Cell::default();
             rows.iter().for_each(|&row| Self::add(&mut total, self.cell(row)));
             let arm = &mut arms[stratum / Self::STRATA_PER_ARM];
@@ -88,7 +95,10 @@ pub struct Counts;
 
 impl Counts {
     fn rows_with(outcome: usize, node: NodeRows) -> usize {
-        node.strata().skip(outcome).step_by(2).map(<[u32]>::len).sum()
+        node.strata()
+            .filter(|(stratum, _)| stratum % 2 == outcome)
+            .map(|(_, rows)| rows.len())
+            .sum()
     }
 }
 
@@ -107,6 +117,11 @@ impl Tally for Counts {
     }
 
     #[inline(always)]
+    fn subtract(total: &mut u32, cell: u32) {
+        *total -= cell;
+    }
+
+    #[inline(always)]
     fn is_empty(cell: &u32) -> bool {
         *cell == 0
     }
@@ -114,7 +129,8 @@ impl Tally for Counts {
     #[inline(always)]
     fn moments(cell: u32, outcome: usize) -> Moments {
         let rows = f64::from(cell);
-        Moments { rows, weight: rows, sum: if outcome == 1 { rows } else { 0.0 } }
+        let sum = if outcome == 1 { rows } else { 0.0 };
+        Moments { rows, weight: rows, sum, square: sum }
     }
 
     #[inline(always)]
@@ -132,21 +148,21 @@ impl Tally for Counts {
 /// Any outcome. A row holds `[outcome]`, or `[weight, outcome]`.
 pub struct Sums<const INPUTS: usize, const CELL: usize>(pub Vec<[f64; INPUTS]>);
 pub type PlainSums = Sums<1, 2>;
-/// Its cell is padded to a whole vector.
 pub type WeightedSums = Sums<2, 4>;
 
 impl<const INPUTS: usize, const CELL: usize> Tally for Sums<INPUTS, CELL>
 where
     [f64; CELL]: Default,
 {
-    /// Rows, sum and, where it differs from rows, weight.
+    /// Rows and sum and then, if there is room, weight and square.
     type Cell = [f64; CELL];
 
     #[inline(always)]
     fn cell(&self, row: u32) -> Self::Cell {
         let inputs = self.0[row as usize];
         let weight = if INPUTS == 2 { inputs[0] } else { 1.0 };
-        let parts = [1.0, weight * inputs[INPUTS - 1], weight, 0.0];
+        let sum = weight * inputs[INPUTS - 1];
+        let parts = [1.0, sum, weight, sum * inputs[INPUTS - 1]];
         std::array::from_fn(|at| parts[at])
     }
 
@@ -156,13 +172,23 @@ where
     }
 
     #[inline(always)]
+    fn subtract(total: &mut Self::Cell, cell: Self::Cell) {
+        Self::add(total, cell.map(|part| -part));
+    }
+
+    #[inline(always)]
     fn is_empty(cell: &Self::Cell) -> bool {
         cell[0] == 0.0
     }
 
     #[inline(always)]
     fn moments(cell: Self::Cell, _: usize) -> Moments {
-        Moments { rows: cell[0], weight: cell[2 % CELL], sum: cell[1] }
+        Moments {
+            rows: cell[0],
+            weight: cell[2 % CELL],
+            sum: cell[1],
+            square: *cell.get(3).unwrap_or(&0.0),
+        }
     }
 
     #[inline(always)]
@@ -172,11 +198,12 @@ where
 
     fn squares(&self, node: NodeRows) -> f64 {
         let square = |&row: &u32| self.cell(row)[1] * self.0[row as usize][INPUTS - 1];
-        node.strata().flatten().map(square).sum()
+        node.strata().flat_map(|(_, rows)| rows).map(square).sum()
     }
 
     fn varies(&self, node: NodeRows) -> bool {
-        let mut outcomes = node.strata().flatten().map(|&row| self.0[row as usize][INPUTS - 1]);
+        let mut outcomes =
+            node.strata().flat_map(|(_, rows)| rows).map(|&row| self.0[row as usize][INPUTS - 1]);
         let first = outcomes.next();
         outcomes.any(|outcome| Some(outcome) != first)
     }

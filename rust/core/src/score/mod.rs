@@ -1,92 +1,139 @@
-//! The one scorer: bins a block of rows, finds their leaves in every tree and sums the values.
+//! The one scorer: bins a block of rows, sums each ensemble's leaves and applies the head.
 
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod crown;
+mod head;
+mod sums;
+mod variance;
 mod walk;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::ops::Range;
 
-use crown::Crown;
-use walk::{Place, Walk};
+use head::Register;
+pub use head::{Head, Step};
+use sums::CompiledEnsemble;
 
-use crate::bins::{BINS, BLOCK, Bins, Block, Column, TASK};
+use crate::bins::{BLOCK, Binner, Bins, Block, Column, Matrix, TASK};
 use crate::error::{Result, require};
-use crate::simd::{Family, Instructions};
-use crate::tree::{Ensemble, Tree};
+use crate::simd::Instructions;
+use crate::stored::Stored;
+use crate::tree::Ensemble;
 use crate::workers::Workers;
 
-/// Below this, walking the rows is quicker than running half-empty vectors.
-const FEWEST_VECTOR_ROWS: usize = 24;
-/// Trees added to a row's sum while it is in a register.
-const GROUP: usize = 4;
-
-struct CompiledTree {
-    crown: Crown,
-    walk: Walk,
-    root: Place,
-    /// Where the walk takes over from each position. Empty if those are the leaves' own numbers.
-    below_crown: Vec<Place>,
-    /// For each output, a value for each leaf, padded so that any byte is in bounds.
-    values: Vec<Vec<f64>>,
+/// Rows to score.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Values(&'a [Column<'a>]),
+    /// Chosen rows that are already binned.
+    Binned(Matrix<'a>, &'a [u32]),
 }
 
-impl CompiledTree {
-    fn new(tree: &Tree) -> Self {
-        let (crown, ends) = Crown::new(tree);
-        let is_leaf = |node: &usize| tree.nodes[*node].split.is_none();
-        let (leaves, unfinished) = match ends.iter().all(is_leaf) {
-            true => (ends, Vec::new()),
-            false => ((0..tree.nodes.len()).filter(is_leaf).collect(), ends),
-        };
-        let (walk, places) = Walk::new(tree, &leaves);
-        let output = |output: usize| {
-            let mut values: Vec<_> = leaves.iter().map(|&leaf| tree.value(leaf)[output]).collect();
-            values.resize(values.len().max(BINS), 0.0);
-            values
-        };
-        let below_crown = unfinished.iter().map(|&node| places[node]).collect();
-        Self {
-            crown,
-            walk,
-            root: places[0],
-            below_crown,
-            values: (0..tree.width()).map(output).collect(),
-        }
-    }
+enum Source<'a> {
+    Values(Binner<'a>),
+    Binned(Matrix<'a>, &'a [u32]),
 }
 
 pub struct Scorer {
     bins: Bins,
-    trees: Vec<CompiledTree>,
-    width: usize,
-    divisor: f64,
+    ensembles: Vec<CompiledEnsemble>,
+    head: Head,
     instructions: Instructions,
 }
 
 impl Scorer {
-    pub fn new(bins: &Bins, ensemble: &Ensemble, instructions: Instructions) -> Result<Self> {
-        ensemble.check_features(bins.features().len())?;
-        let trees = ensemble.trees.iter().map(CompiledTree::new).collect();
-        let (width, divisor) = (ensemble.width(), ensemble.divisor);
-        Ok(Self { bins: bins.clone(), trees, width, divisor, instructions })
+    pub fn new(
+        bins: &Bins,
+        ensembles: &[&Ensemble],
+        head: &Head,
+        instructions: Instructions,
+    ) -> Result<Self> {
+        head.check()?;
+        ensembles.iter().try_for_each(|ensemble| ensemble.check_features(bins.features().len()))?;
+        let inputs: usize = ensembles.iter().map(|ensemble| ensemble.width()).sum();
+        require(inputs == head.inputs as usize, "the head does not fit the trees")?;
+        let ensembles = ensembles
+            .iter()
+            .map(|ensemble| CompiledEnsemble::new(ensemble, instructions))
+            .collect();
+        Ok(Self { bins: bins.clone(), ensembles, head: head.clone(), instructions })
     }
 
-    /// Writes `outputs` of the leaf vectors to `out`: all rows of the first, then of the next.
+    /// Writes the head's `outputs` to `out`: all rows of the first, then of the next.
     pub fn score(
         &self,
-        columns: &[Column],
+        input: Input,
         outputs: Range<usize>,
         out: &mut [f64],
         workers: Workers,
     ) -> Result<()> {
-        let binner = self.bins.binner(columns, self.instructions)?;
-        let rows = binner.rows();
-        require(
-            outputs.end <= self.width && out.len() == rows * outputs.len(),
-            "outputs do not fit",
-        )?;
+        let needs = self.head.needs(outputs.clone())?;
+        let results = &self.head.outputs[outputs];
+        self.by_block(input, results, out, workers, |blocks, rows, registers| {
+            let mut start = 0;
+            for ensemble in &self.ensembles {
+                let own = &needs[start..][..ensemble.width()];
+                if let (Some(first), Some(last)) =
+                    (own.iter().position(|&it| it), own.iter().rposition(|&it| it))
+                {
+                    let sums = &mut registers[start + first..=start + last];
+                    ensemble.sum(0..ensemble.trees(), blocks, rows, first, sums);
+                    sums.iter_mut()
+                        .flat_map(|sums| &mut sums[..rows])
+                        .for_each(|sum| *sum /= ensemble.divisor);
+                }
+                start += own.len();
+            }
+            self.head.run(registers, &needs, rows);
+        })
+    }
+
+    /// Writes the variance of each treated arm's effect, if `ensemble` is a causal forest.
+    pub fn variances(
+        &self,
+        input: Input,
+        ensemble: usize,
+        out: &mut [f64],
+        workers: Workers,
+    ) -> Result<()> {
+        let is_forest = |forest: &&CompiledEnsemble| {
+            forest.trees() >= 2 && forest.width() >= 4 && forest.width().is_multiple_of(2)
+        };
+        let Some(forest) = self.ensembles.get(ensemble).filter(is_forest) else {
+            return require(false, "variances need a causal forest of two trees or more");
+        };
+        let results: Vec<u32> = (0..forest.width() as u32 / 2 - 1).collect();
+        self.by_block(input, &results, out, workers, |blocks, rows, registers| {
+            variance::little_bags(forest, blocks, rows, &mut registers[..results.len()]);
+        })
+    }
+
+    /// Has `work` fill registers for each block of rows, and copies those in `results` to `out`.
+    fn by_block(
+        &self,
+        input: Input,
+        results: &[u32],
+        out: &mut [f64],
+        workers: Workers,
+        work: impl Fn(&[Block], usize, &mut [Register]) + Sync,
+    ) -> Result<()> {
+        let features = self.bins.features().len();
+        let (rows, source) = match input {
+            Input::Values(columns) => {
+                let binner = self.bins.binner(columns, self.instructions)?;
+                (binner.rows(), Source::Values(binner))
+            }
+            Input::Binned(matrix, rows) => {
+                let are_there = rows.iter().all(|&row| (row as usize) < matrix.rows());
+                require(
+                    are_there && matrix.features.len() == features,
+                    "the rows are not in the matrix",
+                )?;
+                (rows.len(), Source::Binned(matrix, rows))
+            }
+        };
+        require(out.len() == rows * results.len(), "outputs do not fit")?;
         let mut tasks: Vec<_> = (0..rows).step_by(TASK).map(|start| (start, Vec::new())).collect();
         for output in out.chunks_mut(rows.max(1)) {
             tasks
@@ -94,90 +141,34 @@ impl Scorer {
                 .zip(output.chunks_mut(TASK))
                 .for_each(|((_, parts), part)| parts.push(part));
         }
-        let scratch = || (vec![Block::default(); columns.len()], vec![[0.0; BLOCK]; outputs.len()]);
-        workers.map_with(tasks.into_iter(), scratch, |(blocks, sums), (first, mut parts)| {
-            for start in (first..rows.min(first + TASK)).step_by(BLOCK) {
-                let count = BLOCK.min(rows - start);
-                binner.bin(start..start + count, blocks);
-                self.sum_trees(blocks, count, outputs.start, sums);
-                for (part, sums) in parts.iter_mut().zip(&*sums) {
-                    let part = &mut part[start - first..][..count];
-                    part.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum / self.divisor);
+        let scratch =
+            || (vec![Block::default(); features], vec![[0.0; BLOCK]; self.head.registers()]);
+        workers.map_with(
+            tasks.into_iter(),
+            scratch,
+            |(blocks, registers), (first, mut parts)| {
+                for start in (first..rows.min(first + TASK)).step_by(BLOCK) {
+                    let count = BLOCK.min(rows - start);
+                    match &source {
+                        Source::Values(binner) => binner.bin(start..start + count, blocks),
+                        Source::Binned(matrix, rows) => {
+                            for (at, &row) in rows[start..][..count].iter().enumerate() {
+                                blocks
+                                    .iter_mut()
+                                    .zip(matrix.row(row))
+                                    .for_each(|(block, &bin)| block.0[at] = bin);
+                            }
+                        }
+                    }
+                    work(blocks, count, registers);
+                    for (part, &register) in parts.iter_mut().zip(results) {
+                        part[start - first..][..count]
+                            .copy_from_slice(&registers[register as usize][..count]);
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         Ok(())
-    }
-
-    /// Every path adds the trees in their own order, so a row's bits never depend on its batch.
-    fn sum_trees(&self, blocks: &[Block], rows: usize, first: usize, sums: &mut [[f64; BLOCK]]) {
-        sums.iter_mut().for_each(|sums| sums[..rows].fill(0.0));
-        let mut positions: [Block; GROUP] = Default::default();
-        let mut places = [Place::default(); BLOCK];
-        let places = &mut places[..rows];
-        for trees in self.trees.chunks(GROUP) {
-            let mut crowns = trees.iter().zip(&mut positions);
-            let descended = crowns.all(|(tree, out)| self.descend(&tree.crown, blocks, rows, out));
-            if let Some(trees) = trees.first_chunk::<GROUP>()
-                && descended
-                && trees.iter().all(|tree| tree.below_crown.is_empty())
-            {
-                for (output, sums) in (first..).zip(&mut *sums) {
-                    let values = trees.each_ref().map(|tree| &tree.values[output][..BINS]);
-                    add_leaves(values, &positions, &mut sums[..rows]);
-                }
-                continue;
-            }
-            for (tree, positions) in trees.iter().zip(&positions) {
-                let starts = places.iter_mut().zip(positions.0.iter().copied());
-                match &tree.below_crown[..] {
-                    _ if !descended => starts.for_each(|(place, _)| *place = tree.root),
-                    [] => starts.for_each(|(place, leaf)| *place = leaf.into()),
-                    below => starts.for_each(|(place, at)| *place = below[usize::from(at)]),
-                }
-                tree.walk.finish(blocks, places);
-                for (sums, values) in sums.iter_mut().zip(&tree.values[first..]) {
-                    sums.iter_mut()
-                        .zip(&*places)
-                        .for_each(|(sum, place)| *sum += values[*place as usize]);
-                }
-            }
-        }
-    }
-
-    /// Takes the rows through a crown, if vectors are there and worth it.
-    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-    fn descend(&self, crown: &Crown, blocks: &[Block], rows: usize, out: &mut Block) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        macro_rules! with {
-            ($vector:ty) => {{
-                // SAFETY: `self.instructions` proves that this family is there.
-                let zero = || unsafe { <$vector as crown::Bytes>::zero() };
-                self.instructions.run(
-                    #[inline(always)]
-                    || crown.descend(zero(), blocks, rows, out),
-                );
-                true
-            }};
-        }
-        match self.instructions.family() {
-            _ if rows < FEWEST_VECTOR_ROWS => false,
-            Family::Plain => false,
-            #[cfg(target_arch = "x86_64")]
-            Family::Avx2 => with!(x86::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            Family::Avx512 => with!(x86::Avx512),
-        }
-    }
-}
-
-#[inline(never)]
-fn add_leaves(values: [&[f64]; GROUP], leaves: &[Block; GROUP], sums: &mut [f64]) {
-    let values = values.map(|values| &values[..BINS]);
-    for (row, sum) in sums.iter_mut().enumerate().take(BLOCK) {
-        for (values, leaves) in values.iter().zip(leaves) {
-            *sum += values[usize::from(leaves.0[row])];
-        }
     }
 }
 

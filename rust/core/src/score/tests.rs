@@ -1,7 +1,8 @@
+use super::sums::FEWEST_VECTOR_ROWS;
 use super::*;
-use crate::bins::{Kind, Values};
+use crate::bins::{BINS, Kind, Values};
 use crate::random::Random;
-use crate::stored::Stored;
+use crate::tree::Tree;
 use crate::tree::tests::{path, random_tree};
 
 /// Columns of ready bins let the trees be tested apart from binning.
@@ -36,11 +37,17 @@ fn every_instruction_set_gives_the_bits_of_a_plain_walk() {
         let expected =
             [1, 2].map(|output| (0..ROWS).map(|row| plain(output, row)).collect::<Vec<_>>());
         for instructions in Instructions::available() {
-            let scorer = Scorer::new(&bins, &ensemble, instructions).unwrap();
+            let scorer =
+                Scorer::new(&bins, &[&ensemble], &Head::identity(3), instructions).unwrap();
             for (rows, threads) in [(0, 1), (1, 1), (FEWEST_VECTOR_ROWS, 1), (300, 2), (ROWS, 3)] {
                 let mut out = vec![f64::NAN; 2 * rows];
                 scorer
-                    .score(&columns(&bytes, rows), 1..3, &mut out, Workers::new(threads))
+                    .score(
+                        Input::Values(&columns(&bytes, rows)),
+                        1..3,
+                        &mut out,
+                        Workers::new(threads),
+                    )
                     .unwrap();
                 assert!(
                     out == [&expected[0][..rows], &expected[1][..rows]].concat(),
@@ -60,11 +67,12 @@ fn changed_bytes_are_refused_or_score_without_a_panic() {
     for _ in 0..5000 {
         let mut changed = sound.clone();
         changed[random.below(sound.len())] = random.bits() as u8;
-        let scorer = Ensemble::from_bytes(&changed)
-            .and_then(|trees| Scorer::new(&bins, &trees, Instructions::best()));
-        match scorer
-            .and_then(|it| it.score(&columns(&bytes, 40), 0..1, &mut [0.0; 40], Workers::new(1)))
-        {
+        let scorer = Ensemble::from_bytes(&changed).and_then(|trees| {
+            Scorer::new(&bins, &[&trees], &Head::identity(1), Instructions::best())
+        });
+        match scorer.and_then(|it| {
+            it.score(Input::Values(&columns(&bytes, 40)), 0..1, &mut [0.0; 40], Workers::new(1))
+        }) {
             Ok(()) => scored += 1,
             Err(_) => refused += 1,
         }

@@ -1,5 +1,8 @@
 //! Trees as they are kept and saved. The scorer compiles its own form from these.
 
+mod algebra;
+
+pub use algebra::Tables;
 use serde::{Deserialize, Serialize};
 
 use crate::bins::{BINS, MISSING};
@@ -52,6 +55,12 @@ pub struct Split {
     pub gain: f64,
 }
 
+impl Split {
+    pub fn child(&self, bin: u8) -> usize {
+        self.left as usize + usize::from(self.rule.sends_right(bin))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
     pub rows: u32,
@@ -87,19 +96,35 @@ impl Tree {
             let below = worth[split.left as usize] + worth[split.left as usize + 1];
             worth[node] = worth[node].max(below);
         }
-        let (mut pruned, mut kept) = (Self::default(), vec![0]);
-        while let Some(&old) = kept.get(pruned.nodes.len()) {
-            let mut node = self.nodes[old].clone();
-            // Rounding must not decide between a node and leaves that say the same.
-            node.split.take_if(|_| worth[old] - worth_as_leaf[old] <= 1e-12 * worth[old].abs());
-            if let Some(split) = &mut node.split {
-                let left = std::mem::replace(&mut split.left, kept.len() as u32) as usize;
-                kept.extend([left, left + 1]);
-            }
-            pruned.nodes.push(node);
-            pruned.values.extend(self.value(old));
+        // Rounding must not decide between a node and leaves that say the same.
+        Ok(self
+            .rebuilt(|node| (node, worth[node] - worth_as_leaf[node] > 1e-12 * worth[node].abs())))
+    }
+
+    fn leaf_of(&self, bin_of: impl Fn(u16) -> u8) -> usize {
+        let mut node = 0;
+        while let Some(split) = &self.nodes[node].split {
+            node = split.child(bin_of(split.feature));
         }
-        Ok(pruned)
+        node
+    }
+
+    /// A copy from the root down. `stand_in` names the node to copy in each one's place, and
+    /// whether it keeps its split.
+    fn rebuilt(&self, stand_in: impl Fn(usize) -> (usize, bool)) -> Self {
+        let (mut copy, mut queue) = (Self::default(), vec![0]);
+        while let Some((old, keeps_split)) = queue.get(copy.nodes.len()).map(|&node| stand_in(node))
+        {
+            let mut node = self.nodes[old].clone();
+            node.split.take_if(|_| !keeps_split);
+            if let Some(split) = &mut node.split {
+                let left = std::mem::replace(&mut split.left, queue.len() as u32) as usize;
+                queue.extend([left, left + 1]);
+            }
+            copy.nodes.push(node);
+            copy.values.extend(self.value(old));
+        }
+        copy
     }
 
     fn check(&self, width: usize) -> Result<()> {

@@ -3,11 +3,14 @@
 //! Each child must get enough rows of every arm. A treated arm that has too few for that sits the
 //! split out and keeps its parent's effect, so that one small arm cannot stunt the tree.
 
-use crate::grow::{Criterion, Cuts, Lanes, Moments, Parent};
+use super::leaves::Honest;
+use crate::grow::{Criterion, Cuts, Moments, Parent};
+use crate::lanes::Lanes;
 
 /// A score of splits over some of the arms.
 pub(super) trait Statistic: Sync {
     type Plan;
+    const USES_SQUARES: bool = false;
 
     /// `compared` holds the control and at least one treated arm, in order.
     fn plan(&self, parent: &Parent, compared: Vec<usize>) -> Self::Plan;
@@ -28,6 +31,7 @@ impl<S> Contrast<S> {
 
 impl<S: Statistic> Criterion for Contrast<S> {
     type Plan = S::Plan;
+    const USES_SQUARES: bool = S::USES_SQUARES;
 
     fn can_split(&self, arms: &[Moments]) -> bool {
         self.takes_part(&arms[0]) && arms[1..].iter().any(|arm| self.takes_part(arm))
@@ -50,7 +54,9 @@ impl<S: Statistic> Criterion for Contrast<S> {
     fn value(&self, parent: &[f64], arms: &[Moments]) -> Vec<f64> {
         means_or_inherited_effects(parent, arms, self.min_arm_rows)
     }
+}
 
+impl<S: Statistic> Honest for Contrast<S> {
     fn honest_value(&self, parent: &[f64], arms: &[Moments]) -> Vec<f64> {
         means_or_inherited_effects(parent, arms, 1.0)
     }

@@ -1,7 +1,9 @@
 //! Contextual treatment selection (Zhao, Fang and Simchi-Levi 2017): the gain of a split is the
 //! outcome won by giving each child its own best arm.
 
-use crate::grow::{Criterion, Cuts, Lanes, Moments, Parent, RESOLUTION};
+use super::leaves::Honest;
+use crate::grow::{Criterion, Cuts, Moments, Parent, RESOLUTION};
+use crate::lanes::Lanes;
 
 pub(super) struct Cts {
     /// An arm with fewer rows than this in a child inherits the parent's estimate.
@@ -62,7 +64,9 @@ impl Criterion for Cts {
         let shrunk = |(arm, &inherited): (&Moments, _)| self.shrunk(arm.splat(), inherited).0[0];
         arms.iter().zip(parent).map(shrunk).collect()
     }
+}
 
+impl Honest for Cts {
     fn honest_value(&self, parent: &[f64], arms: &[Moments]) -> Vec<f64> {
         Self { min_split: 1.0, n_reg: 0.0, ..*self }.value(parent, arms)
     }

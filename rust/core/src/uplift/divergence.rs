@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use super::contrast::Statistic;
-use crate::grow::{Cuts, Lanes, Moments, Parent};
+use crate::grow::{Cuts, Moments, Parent};
+use crate::lanes::Lanes;
 
 pub(super) trait Measure: Sync {
     fn divergence(p: Lanes, q: Lanes) -> Lanes;

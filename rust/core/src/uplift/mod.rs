@@ -1,29 +1,35 @@
-//! Uplift forests. A node keeps the control's mean outcome, then each treated arm's effect.
+//! Uplift forests. A node keeps the control's mean outcome and then each treated arm's effect,
+//! but in a causal forest each arm's weight and weighted outcome.
 
+mod causal;
 mod contrast;
 mod cts;
 mod divergence;
+mod leaves;
 mod sampling;
 mod significance;
 mod trial;
 
+use causal::{HonestError, Influence};
 use contrast::{Contrast, Statistic};
 use cts::Cts;
 use divergence::{ChiSquare, Divergence, Euclidean, Kl};
-use sampling::Sample;
+use leaves::Honest;
 pub use sampling::Sampling;
+use sampling::{Population, Sample};
 use significance::Significance;
+use trial::Strata;
 pub use trial::Trial;
-use trial::{Strata, Units};
 
 use crate::bins::Matrix;
 use crate::error::{Result, require};
-use crate::grow::{Counts, Criterion, Grower, Moments, PlainSums, Rows, Shape, Sums, Tally};
+use crate::grow::{self, Counts, Grower, Moments, PlainSums, Rows, Shape, Sums, Tally};
 use crate::grow::{WeightedSums, tally_nodes};
 use crate::random::Random;
 use crate::simd::Instructions;
 use crate::stored::Stored;
 use crate::tree::{Ensemble, Tree};
+use crate::units::Units;
 use crate::workers::Workers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +41,27 @@ pub enum Measure {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Method {
-    Cts { min_split: usize, n_reg: f64, maximise: bool },
-    Divergence { measure: Measure, min_arm_rows: usize, control_weight: f64, normalise: bool },
-    Significance { min_arm_rows: usize },
+    Cts {
+        min_split: usize,
+        n_reg: f64,
+        maximise: bool,
+    },
+    Divergence {
+        measure: Measure,
+        min_arm_rows: usize,
+        control_weight: f64,
+        normalise: bool,
+    },
+    Significance {
+        min_arm_rows: usize,
+    },
+    /// It must be honest, and takes outcomes that are already centred.
+    CausalForest {
+        min_arm_rows: usize,
+    },
+    CausalTree {
+        min_arm_rows: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,9 +95,8 @@ pub fn validate(tree: &Tree, matrix: Matrix, trial: &Trial) -> Result<Vec<Vec<Mo
     let weight = |row: usize| trial.weights.map_or(1.0, |weights| weights[row]);
     let tally: WeightedSums =
         Sums(trial.outcomes.iter().enumerate().map(|(row, &y)| [weight(row), y]).collect());
-    let (strata, once, mut rows) = (Strata::new(trial, 1), vec![1; matrix.rows()], Rows::default());
-    let root =
-        rows.fill(strata.rows.iter().map(|rows| (&rows[..], &once[..rows.len()])), |copies| copies);
+    let mut rows = Rows::default();
+    let root = Strata::new(trial, 1).everyone(&mut rows);
     Ok(tally_nodes(tree, &mut rows, root, matrix, &tally))
 }
 
@@ -95,6 +118,22 @@ impl Fit<'_> {
             }
             Method::Significance { min_arm_rows } => {
                 self.with_statistic(Significance, min_arm_rows)
+            }
+            Method::CausalForest { min_arm_rows } => {
+                let is_honest = matches!(self.forest.sampling, Sampling::Honest { .. });
+                require(is_honest, "a causal forest is honest")?;
+                self.with_statistic(Influence, min_arm_rows)
+            }
+            Method::CausalTree { min_arm_rows } => {
+                let mut shares = vec![0.0; self.trial.arm_count];
+                let row = (self.trial.arms.len() as f64).recip();
+                self.trial.arms.iter().for_each(|&arm| shares[usize::from(arm)] += row);
+                let penalty = match self.forest.sampling {
+                    Sampling::Honest { estimating, .. } => estimating.recip(),
+                    _ => 2.0,
+                };
+                // A variance takes two rows.
+                self.with_statistic(HonestError { shares, penalty }, min_arm_rows.max(2))
             }
             Method::Divergence {
                 measure,
@@ -128,43 +167,63 @@ impl Fit<'_> {
         self.with_criterion(&Contrast { statistic, min_arm_rows: min_arm_rows.max(1) as f64 })
     }
 
-    fn with_criterion(&self, criterion: &impl Criterion) -> Result<Vec<Tree>> {
+    fn with_criterion<C: Honest>(&self, criterion: &C) -> Result<Vec<Tree>> {
         let outcomes = self.trial.outcomes.iter().map(|&y| self.units.standardise(y));
         match self.trial.weights {
             None if self.units.is_binary => self.grow(&Counts, criterion),
-            None => self.grow::<PlainSums>(&Sums(outcomes.map(|y| [y]).collect()), criterion),
-            Some(weights) => {
-                let rows = weights.iter().zip(outcomes).map(|(&weight, y)| [weight, y]);
-                self.grow::<WeightedSums>(&Sums(rows.collect()), criterion)
+            None if !C::USES_SQUARES => {
+                self.grow::<PlainSums>(&Sums(outcomes.map(|y| [y]).collect()), criterion)
+            }
+            weights => {
+                let weighted = |(row, y)| [weights.map_or(1.0, |weights: &[f64]| weights[row]), y];
+                self.grow::<WeightedSums>(
+                    &Sums(outcomes.enumerate().map(weighted).collect()),
+                    criterion,
+                )
             }
         }
     }
 
-    fn grow<T: Tally>(&self, tally: &T, criterion: &impl Criterion) -> Result<Vec<Tree>> {
+    fn grow<T: Tally>(&self, tally: &T, criterion: &impl Honest) -> Result<Vec<Tree>> {
         let &Forest { shape, sampling, trees, seed, instructions, .. } = self.forest;
-        let strata = Strata::new(self.trial, T::STRATA_PER_ARM);
-        require(strata.arms().all(|(rows, _)| rows >= 2), "every arm needs two rows with weight")?;
-        let scratch = || {
-            (Grower::new(self.matrix, (tally, criterion), shape, instructions), Sample::default())
-        };
-        self.workers.map_long(0..trees, scratch, |(grower, sample), number, stop| {
+        let (matrix, units, strata) =
+            (self.matrix, self.units, Strata::new(self.trial, T::STRATA_PER_ARM));
+        let population = Population::new(&strata, self.trial, sampling)?;
+        let method = grow::Method { matrix, tally, criterion, shape, instructions };
+        // Whole clusters can leave an honest tree without an arm. It then falls back on these.
+        let everyone = matches!(sampling, Sampling::Honest { .. }).then(|| {
+            let mut rows = Rows::default();
+            let runs = strata.everyone(&mut rows);
+            tally.by_arm(rows.node(&runs))
+        });
+        let scratch = || (Grower::new(1), Sample::default());
+        self.workers.map_long(0..trees, scratch, |(grower, sample), number, progress| {
             let mut random = Random::stream(seed, number as u64);
-            sample.draw(&strata, sampling, random.bits());
-            let root = sample.growing(&strata, &mut grower.rows);
-            let mut tree = grower.grow(root, &mut random, stop);
-            if let Sampling::Honest { .. } = sampling {
-                let root = sample.estimating(&strata, &mut grower.rows);
-                grower.estimate_honestly(&mut tree, root);
+            let shared = Random::stream(!seed, number as u64 / 2).bits();
+            sample.draw(&population, sampling, [random.bits(), shared]);
+            let runs = sample.growing(&strata, &mut grower.shards.rows[0]);
+            let arms = tally.by_arm(grower.shards.rows[0].node(&runs));
+            let mut tree = grower.grow(&method, (vec![runs], arms), &mut random, progress).tree;
+            if let Some(everyone) = &everyone {
+                let rows = &mut grower.shards.rows[0];
+                let runs = sample.estimating(&strata, rows);
+                let nodes = tally_nodes(&tree, rows, runs, matrix, tally);
+                if let Method::CausalForest { .. } = self.forest.method {
+                    let shares =
+                        |parent: &[f64], arms: &[Moments]| leaves::shares(parent, arms, units);
+                    leaves::refill(&mut tree, &nodes, &shares(&[], everyone), shares);
+                    return tree;
+                }
+                let means: Vec<f64> = everyone.iter().map(Moments::mean).collect();
+                leaves::refill(&mut tree, &nodes, &means, |parent, arms| {
+                    criterion.honest_value(parent, arms)
+                });
             }
-            tree.values.chunks_mut(self.trial.arm_count).for_each(|means| self.to_effects(means));
+            tree.values
+                .chunks_mut(self.trial.arm_count)
+                .for_each(|means| leaves::to_effects(means, units));
             tree
         })
-    }
-
-    fn to_effects(&self, means: &mut [f64]) {
-        let (control, Units { offset, scale, .. }) = (means[0], self.units);
-        means.iter_mut().for_each(|mean| *mean = (*mean - control) * scale);
-        means[0] = offset + control * scale;
     }
 }
 

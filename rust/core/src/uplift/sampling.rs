@@ -1,6 +1,7 @@
 //! Draws a tree's rows, arm by arm, so that every tree has every arm in its original share.
 
-use super::trial::Strata;
+use super::trial::{Strata, Trial};
+use crate::error::{Result, require};
 use crate::grow::{Rows, Runs};
 use crate::random::Random;
 
@@ -11,12 +12,54 @@ pub enum Sampling {
     /// This share of the rows, without.
     Subsample(f64),
     /// A subsample, of which the `estimating` share is kept out of growing to fill the leaves.
-    Honest { share: f64, estimating: f64 },
+    /// If `paired`, each two trees draw from the same half of the rows, as little bags do.
+    Honest { share: f64, estimating: f64, paired: bool },
 }
 
 const LEFT_OUT: u8 = 0;
-const GROWING: u8 = 1;
-const ESTIMATING: u8 = 2;
+const ELIGIBLE: u8 = 1;
+const GROWING: u8 = 2;
+const ESTIMATING: u8 = 3;
+
+/// What is drawn: rows, or whole clusters.
+pub(super) struct Population {
+    /// Groups that are drawn from one by one: the number of members, and the first row.
+    groups: Vec<(usize, u32)>,
+    /// With clusters, the member that each row of the strata belongs to.
+    members: Option<Vec<u32>>,
+}
+
+impl Population {
+    /// Rows are grouped by arm, and clusters by the arm of their first row.
+    pub fn new(strata: &Strata, trial: &Trial, sampling: Sampling) -> Result<Self> {
+        let groups: Vec<_> =
+            strata.arms().map(|(rows, first)| (rows, first.unwrap_or(0))).collect();
+        require(groups.iter().all(|&(rows, _)| rows >= 2), "every arm needs two rows with weight")?;
+        let (Some(clusters), Sampling::Honest { .. }) = (trial.clusters, sampling) else {
+            return Ok(Self { groups, members: None });
+        };
+        let (mut firsts, mut place) =
+            (vec![Vec::new(); trial.arm_count], vec![None; clusters.len()]);
+        for (row, &cluster) in (0..).zip(clusters) {
+            if place[cluster as usize].replace(0).is_none() {
+                firsts[usize::from(trial.arms[row as usize])].push(row);
+            }
+        }
+        firsts.retain(|rows| !rows.is_empty());
+        if firsts.iter().any(|rows| rows.len() < 2) {
+            firsts = vec![firsts.concat()];
+            firsts[0].sort_unstable();
+        }
+        require(firsts[0].len() >= 2, "an honest tree needs two clusters")?;
+        for (member, &row) in (0..).zip(firsts.iter().flatten()) {
+            place[clusters[row as usize] as usize] = Some(member);
+        }
+        let members =
+            strata.rows.iter().flatten().filter_map(|&row| place[clusters[row as usize] as usize]);
+        let groups = firsts.iter().map(|rows| (rows.len(), rows[0])).collect();
+        Ok(Self { groups, members: Some(members.collect()) })
+    }
+}
 
 /// A mark for each row of the strata, in their order. A bootstrap's marks count copies.
 #[derive(Default)]
@@ -26,34 +69,40 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    /// Every arm must have two rows.
-    pub fn draw(&mut self, strata: &Strata, sampling: Sampling, seed: u64) {
+    /// Takes the tree's own seed, and the one that it shares with its pair.
+    pub fn draw(&mut self, population: &Population, sampling: Sampling, seeds: [u64; 2]) {
         self.marks.clear();
         self.is_bootstrap = matches!(sampling, Sampling::Bootstrap(_));
-        for (rows, first_row) in strata.arms() {
+        for &(size, first_row) in &population.groups {
             // Seeded by a row and not by the arm's number, which changes with its name.
-            let random = &mut Random::stream(seed, first_row.unwrap_or(0).into());
+            let [random, shared] = &mut seeds.map(|seed| Random::stream(seed, first_row.into()));
             let start = self.marks.len();
-            self.marks.resize(start + rows, LEFT_OUT);
+            self.marks.resize(start + size, LEFT_OUT);
             let marks = &mut self.marks[start..];
             let part = |share: f64, of: usize| (share * of as f64).round() as usize;
             match sampling {
                 Sampling::Bootstrap(share) => {
-                    for _ in 0..part(share, rows).max(1) {
-                        let copies = &mut marks[random.below(rows)];
+                    for _ in 0..part(share, size).max(1) {
+                        let copies = &mut marks[random.below(size)];
                         *copies = copies.saturating_add(1);
                     }
                 }
                 Sampling::Subsample(share) => {
-                    promote(marks, LEFT_OUT, (part(share, rows).max(1), rows), random);
+                    marks.fill(ELIGIBLE);
+                    promote(marks, ELIGIBLE, (part(share, size).max(1), size), random);
                 }
-                Sampling::Honest { share, estimating } => {
-                    let drawn = part(share, rows).max(2);
-                    promote(marks, LEFT_OUT, (drawn, rows), random);
+                Sampling::Honest { share, estimating, paired } => {
+                    let eligible = if paired { part(0.5, size).max(2) } else { size };
+                    promote(marks, LEFT_OUT, (eligible, size), shared);
+                    let drawn = part(share, size).clamp(2, eligible);
+                    promote(marks, ELIGIBLE, (drawn, eligible), random);
                     let kept_out = part(estimating, drawn).clamp(1, drawn - 1);
                     promote(marks, GROWING, (kept_out, drawn), random);
                 }
             }
+        }
+        if let Some(members) = &population.members {
+            self.marks = members.iter().map(|&member| self.marks[member as usize]).collect();
         }
     }
 
@@ -85,6 +134,9 @@ impl Sample {
 /// corrections then keep all subsets equally likely.
 fn promote(marks: &mut [u8], from: u8, (wanted, eligible): (usize, usize), random: &mut Random) {
     const COINS: usize = 128;
+    if wanted == eligible {
+        return marks.iter_mut().for_each(|mark| *mark += u8::from(*mark == from));
+    }
     let odds = (256 * wanted as u64 / eligible as u64) as u16;
     let (mut coins, mut raised) = ([[0; 8]; COINS / 8], 0);
     for marks in marks.chunks_mut(COINS) {
@@ -119,8 +171,29 @@ mod tests {
         }
     }
 
+    const PAIRED: Sampling = Sampling::Honest { share: 0.5, estimating: 0.5, paired: true };
+
+    fn population(clusters: Option<&[u32]>) -> Population {
+        let arms: Vec<u8> = (0..175).map(|row| u8::from(row >= 170)).collect();
+        let trial = Trial { arms: &arms, arm_count: 2, outcomes: &[], weights: None, clusters };
+        Population::new(&strata(), &trial, PAIRED).unwrap()
+    }
+
+    #[test]
+    fn a_pair_of_trees_shares_its_half_and_clusters_stay_whole() {
+        let clusters: Vec<u32> = (0..175).map(|row| row / 5).collect();
+        let [first, twin, other] = [[1, 7], [2, 7], [1, 8]].map(|seeds| {
+            let mut sample = Sample::default();
+            sample.draw(&population(Some(&clusters)), PAIRED, seeds);
+            assert!(sample.marks.chunks(5).all(|marks| marks == [marks[0]; 5]));
+            sample.marks
+        });
+        let half = |marks: &[u8]| marks.iter().map(|&mark| mark != LEFT_OUT).collect::<Vec<_>>();
+        assert!(half(&first) == half(&twin) && first != twin && half(&first) != half(&other));
+    }
+
     fn drawn(rows: &Rows, runs: &Runs) -> Vec<u32> {
-        rows.node(runs).strata().flatten().copied().collect()
+        rows.node(runs).strata().flat_map(|(_, rows)| rows).copied().collect()
     }
 
     #[test]
@@ -129,7 +202,7 @@ mod tests {
         for sampling in [Sampling::Bootstrap(0.6), Sampling::Subsample(0.6)] {
             let (mut times, mut repeats) = ([0.0f64; 175], false);
             for seed in 0..4000 {
-                sample.draw(&strata, sampling, seed);
+                sample.draw(&population(None), sampling, [seed, 0]);
                 let runs = sample.growing(&strata, &mut rows);
                 assert_eq!((runs[0].len() + runs[1].len(), runs[2].len()), (102, 3));
                 let drawn = drawn(&rows, &runs);
@@ -144,7 +217,11 @@ mod tests {
     #[test]
     fn honest_halves_share_no_row_and_each_has_every_arm() {
         let (strata, mut sample, mut rows) = (strata(), Sample::default(), Rows::default());
-        sample.draw(&strata, Sampling::Honest { share: 0.2, estimating: 0.5 }, 3);
+        sample.draw(
+            &population(None),
+            Sampling::Honest { share: 0.2, estimating: 0.5, paired: false },
+            [3, 0],
+        );
         let runs = sample.growing(&strata, &mut rows);
         let growing = drawn(&rows, &runs);
         let runs = sample.estimating(&strata, &mut rows);

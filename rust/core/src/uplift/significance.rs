@@ -2,7 +2,8 @@
 //! a linear model. With more than two arms it is the F statistic of those terms together.
 
 use super::contrast::Statistic;
-use crate::grow::{Cuts, Lanes, Parent, RESOLUTION};
+use crate::grow::{Cuts, Parent, RESOLUTION};
+use crate::lanes::Lanes;
 
 pub(super) struct Significance;
 

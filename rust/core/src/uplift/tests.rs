@@ -48,7 +48,7 @@ impl Table {
 
     fn trial<'a>(&'a self, weights: Option<&'a [f64]>) -> Trial<'a> {
         let arm_count = usize::from(*self.arms.iter().max().unwrap()) + 1;
-        Trial { arms: &self.arms, arm_count, outcomes: &self.outcomes, weights }
+        Trial { arms: &self.arms, arm_count, outcomes: &self.outcomes, weights, clusters: None }
     }
 
     fn fit(&self, forest: Forest, weights: Option<&[f64]>, threads: usize) -> Ensemble {
@@ -106,7 +106,8 @@ fn a_worked_split_has_the_gains_of_the_published_formulas() {
 #[test]
 fn threads_and_instructions_leave_every_bit_alone() {
     let table = Table::simulated(8, true);
-    let samplings = [Sampling::Bootstrap(0.8), Sampling::Honest { share: 0.9, estimating: 0.5 }];
+    let samplings =
+        [Sampling::Bootstrap(0.8), Sampling::Honest { share: 0.9, estimating: 0.5, paired: false }];
     for (method, &sampling) in methods().into_iter().zip(samplings.iter().cycle()) {
         let mut forest = Forest { sampling, trees: 4, ..one_tree(method) };
         forest.shape.features_per_split = 3;
@@ -142,7 +143,8 @@ fn every_node_holds_the_rows_that_a_plain_walk_sends_there() {
         for (row, &weight) in weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0) {
             for node in path(tree, table.matrix().row(row as u32)) {
                 let arm = &mut plain[node][usize::from(table.arms[row])];
-                *arm = *arm + Moments { rows: 1.0, weight, sum: weight * table.outcomes[row] };
+                *arm = *arm
+                    + Moments { rows: 1.0, weight, sum: weight * table.outcomes[row], square: 0.0 };
             }
         }
         let tallied = validate(tree, table.matrix(), &table.trial(Some(&weights))).unwrap();

@@ -1,6 +1,7 @@
 //! An experiment's arms, outcomes and weights, arranged for the grower.
 
 use crate::error::{Result, require};
+use crate::grow::{Rows, Runs};
 
 #[derive(Clone, Copy)]
 pub struct Trial<'a> {
@@ -10,6 +11,8 @@ pub struct Trial<'a> {
     pub outcomes: &'a [f64],
     /// With mean 1.
     pub weights: Option<&'a [f64]>,
+    /// Numbered from 0. Honest trees draw them whole.
+    pub clusters: Option<&'a [u32]>,
 }
 
 impl Trial<'_> {
@@ -18,6 +21,10 @@ impl Trial<'_> {
         let lengths =
             [self.arms.len(), self.outcomes.len(), self.weights.map_or(rows, <[f64]>::len)];
         require(rows > 0 && lengths == [rows; 3], "each row needs its arm, outcome and weight")?;
+        let is_cluster = |&cluster: &u32| (cluster as usize) < rows;
+        let is_clustering =
+            |clusters: &[u32]| clusters.len() == rows && clusters.iter().all(is_cluster);
+        require(self.clusters.is_none_or(is_clustering), "each row needs its cluster")?;
         let last_arm = self.arms.iter().copied().max().map_or(0, usize::from);
         require(self.arm_count >= 2 && last_arm < self.arm_count, "unknown arm")?;
         require(
@@ -28,40 +35,6 @@ impl Trial<'_> {
             weights.iter().all(|w| (0.0..f64::INFINITY).contains(w)),
             "weights must not be negative",
         )
-    }
-}
-
-/// The grower sees `(outcome - offset) / scale`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Units {
-    pub offset: f64,
-    pub scale: f64,
-    /// Whether the outcome has at most two values, which then become 0 and 1.
-    pub is_binary: bool,
-}
-
-impl Units {
-    pub fn of(outcomes: &[f64]) -> Self {
-        // The first two values set the direction, so that an outcome and its negative, or any two
-        // codings of an event, grow the same trees.
-        let first = outcomes[0];
-        let other = outcomes.iter().copied().find(|&y| y != first).unwrap_or(first + 1.0);
-        let is_either = |all, &y: &f64| all & ((y == first) | (y == other));
-        if outcomes.chunks(1024).all(|chunk| chunk.iter().fold(true, is_either)) {
-            return Self { offset: first, scale: other - first, is_binary: true };
-        }
-        let rows = outcomes.len() as f64;
-        let offset: f64 = outcomes.iter().map(|y| y / rows).sum();
-        let reach = outcomes.iter().fold(0.0, |reach: f64, y| reach.max((y - offset).abs()));
-        let variance = outcomes.iter().map(|y| ((y - offset) / reach).powi(2)).sum::<f64>() / rows;
-        Self { offset, scale: (reach * variance.sqrt()).copysign(other - first), is_binary: false }
-    }
-
-    pub fn standardise(&self, outcome: f64) -> f64 {
-        match self.is_binary {
-            true => f64::from(outcome != self.offset),
-            false => (outcome - self.offset) / self.scale,
-        }
     }
 }
 
@@ -82,6 +55,11 @@ impl Strata {
         let mut rows = vec![Vec::new(); trial.arm_count * per_arm];
         weighed.for_each(|row| rows[stratum(row)].push(row as u32));
         Self { rows, per_arm }
+    }
+
+    pub fn everyone(&self, rows: &mut Rows) -> Runs {
+        let once = vec![1; self.rows.iter().map(Vec::len).max().unwrap_or(0)];
+        rows.fill(self.rows.iter().map(|rows| (&rows[..], &once[..rows.len()])), |copies| copies)
     }
 
     /// For each arm, its number of rows and its first row.

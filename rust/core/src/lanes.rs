@@ -42,6 +42,42 @@ impl Lanes {
         self * self
     }
 
+    #[inline(always)]
+    pub fn widen(values: &[f32; LANES]) -> Self {
+        let mut wide = Self::default();
+        wide.0.iter_mut().zip(values).for_each(|(wide, &value)| *wide = value.into());
+        wide
+    }
+
+    #[inline(always)]
+    pub fn narrow(self) -> [f32; LANES] {
+        let mut narrow = [0.0; LANES];
+        narrow.iter_mut().zip(self.0).for_each(|(narrow, value)| *narrow = value as f32);
+        narrow
+    }
+
+    #[inline(always)]
+    pub fn sum(self) -> f64 {
+        self.0.iter().sum()
+    }
+
+    /// `1 / (1 + exp(-x))`, which never quite reaches 0 or 1.
+    #[inline(always)]
+    pub fn sigmoid(self) -> Self {
+        const LIMIT: f64 = 36.0;
+        // Adding this leaves a number's nearest integer, plus an exponent's bias, in the low bits.
+        const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64 + 1023.0;
+        let power = self.zip(self, |x, _| (-x).clamp(-LIMIT, LIMIT));
+        let rounded = power * std::f64::consts::LOG2_E + ROUNDER;
+        let rest = power - (rounded - ROUNDER) * std::f64::consts::LN_2;
+        // Padé's approximation of exp(rest) is (even + odd) / (even - odd).
+        let square = rest.square();
+        let even = (square * 30.0 + 3360.0) * square + 30240.0;
+        let odd = ((square + 420.0) * square + 15120.0) * rest;
+        let scale = rounded.zip(rounded, |bits, _| f64::from_bits(bits.to_bits() << 52));
+        (even - odd) / ((even - odd) + scale * (even + odd))
+    }
+
     /// For positive, normal numbers. The system's logarithm neither vectorises nor gives the same
     /// bits on every platform.
     #[inline(always)]
@@ -108,6 +144,18 @@ impl AddAssign for Lanes {
 mod tests {
     use super::*;
     use crate::random::Random;
+
+    #[test]
+    fn the_sigmoid_matches_the_standard_one() {
+        for step in -3000..3000 {
+            let x = f64::from(step) / 97.0;
+            assert!(
+                (Lanes::splat(x).sigmoid().0[5] * (1.0 + (-x).exp()) - 1.0).abs() < 1e-13,
+                "{x}"
+            );
+        }
+        assert!(Lanes::splat(1e9).sigmoid().0[0] < 1.0 && Lanes::splat(-1e9).sigmoid().0[0] > 0.0);
+    }
 
     #[test]
     fn the_logarithm_matches_the_standard_one() {

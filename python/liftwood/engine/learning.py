@@ -1,0 +1,62 @@
+"""Boosted and additive models of one target, fitted in Rust."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftwood.engine import _core
+from liftwood.engine.bins import Binned
+from liftwood.progress import progress_bar
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    #: Whether the trees start from a sparse additive model instead of a constant.
+    additive: bool = False
+    rounds: int
+    learning_rate: float = 0.1
+    l2: float = 0.0
+    #: Stop after this many rounds without a lower held-out loss.
+    patience: int | None = None
+    max_leaves: int = 31
+    max_depth: int | None = None
+    min_leaf_rows: int = 20
+    random_cuts: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    targets: NDArray[np.float64]
+    #: Rows of weight 0 take no part.
+    weights: NDArray[np.float64] | None
+    #: Model `k` of `models` holds out the rows of fold `k`.
+    folds: NDArray[np.uint8]
+    models: int
+    logistic: bool
+    recipe: Recipe
+    seed: int
+    #: A category with a level for each row, which follows the other features.
+    extra_feature: NDArray[np.uint8] | None = None
+
+
+def learn(
+    rows: Binned, jobs: Sequence[Job], threads: int, progress: bool | None
+) -> list[tuple[list[_core.Ensemble], int]]:
+    """For each job its models, and the number of rounds that they kept."""
+    with progress_bar("Boosting", sum(job.recipe.rounds for job in jobs), progress) as report:
+        return _core.learn(rows.binning.bins, rows.matrix, rows.bin_counts, jobs, threads, report)
+
+
+def score_rows(
+    rows: Binned, ensemble: _core.Ensemble, chosen: NDArray[np.bool_], logistic: bool, threads: int
+) -> NDArray[np.float64]:
+    """The ensemble's means or probabilities for the chosen rows."""
+    head = _core.Head.of(1, [("sigmoid", [0], (), 0.0)], [int(logistic)])
+    numbers = np.flatnonzero(chosen).astype(np.uint32)
+    out = np.empty((1, len(numbers)))
+    _core.Scorer(rows.binning.bins, [ensemble], head).score_binned(
+        rows.matrix, numbers, out, threads
+    )
+    return out.ravel()

@@ -1,0 +1,155 @@
+"""scikit-learn estimators as base learners. They only ever see a matrix of floats."""
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftwood.errors import LiftwoodError
+from liftwood.tables import Column, Schema
+
+Floats = NDArray[np.float64]
+
+# Each level costs a dense column. Rarer ones share the row of zeros.
+_MOST_LEVELS = 64
+# In standard deviations. Estimators refuse infinities, and some overflow long before.
+_LARGEST = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Turns encoded features into standardised numbers and a flag for each level."""
+
+    #: For each feature, the bins of its flagged levels, or the centre and spread of its numbers.
+    levels: dict[int, range]
+    scales: dict[int, tuple[float, float]]
+    #: The numbers that get a flag for their gaps, or None if the estimator takes NaN.
+    flagged_gaps: frozenset[int] | None
+
+    @classmethod
+    def of(cls, schema: Schema, columns: Sequence[Column], takes_nan: bool) -> "Design":
+        levels, scales, gaps = {}, {}, set()
+        for at, (feature, column) in enumerate(zip(schema.features, columns, strict=True)):
+            if feature.is_category:
+                levels[at] = range(min(feature.level_bins, _MOST_LEVELS + 1))
+                continue
+            numbers = _numbers(column)
+            finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
+            scales[at] = (float(finite.mean()), float(finite.std()) or 1.0)
+            gaps |= {at} if np.isnan(numbers).any() else set()
+        return cls(levels, scales, None if takes_nan else frozenset(gaps))
+
+    def matrix(self, columns: Sequence[Column]) -> Floats:
+        parts: list[NDArray[Any]] = []
+        for at, column in enumerate(columns):
+            if at in self.levels:
+                parts += [column[0] == level for level in self.levels[at]]
+                continue
+            centre, spread = self.scales[at]
+            numbers = np.clip((_numbers(column) - centre) / spread, -_LARGEST, _LARGEST)
+            if self.flagged_gaps is None:
+                parts.append(numbers)
+            else:
+                parts += [np.nan_to_num(numbers), *[np.isnan(numbers)] * (at in self.flagged_gaps)]
+        return np.stack(parts, axis=1, dtype=np.float64)
+
+
+def _numbers(column: Column) -> Floats:
+    values, missing = column
+    numbers = values.astype(np.float64)
+    return numbers if missing is None else np.where(missing, np.nan, numbers)
+
+
+def with_arms(matrix: Floats, arms: NDArray[np.uint8] | int, arm_count: int) -> Floats:
+    """The matrix and a flag for each treated arm."""
+    flags = np.eye(arm_count)[np.broadcast_to(arms, len(matrix)), 1:]
+    return np.hstack([matrix, flags])
+
+
+class OutsideLearner:
+    """An unfitted estimator, and what it can do."""
+
+    def __init__(self, estimator: Any, argument: str) -> None:
+        try:
+            from sklearn.base import clone, is_classifier
+            from sklearn.utils import get_tags
+
+            self._estimator, self.is_classifier = clone(estimator), is_classifier(estimator)
+            self.takes_nan = get_tags(estimator).input_tags.allow_nan
+        except (ImportError, TypeError, AttributeError) as error:
+            raise LiftwoodError(
+                f"{argument} must be an instance of BoostedRegressor, of BoostedClassifier or of a "
+                f"scikit-learn estimator, with scikit-learn installed. It is {estimator!r}."
+            ) from error
+        self.name = f"{argument}={type(estimator).__name__}"
+        needed = "predict_proba" if self.is_classifier else "predict"
+        if not hasattr(estimator, needed):
+            raise LiftwoodError(
+                f"{self.name} has no {needed}, and an effect is a difference of means or of "
+                "probabilities, never of labels. Choose an estimator that has it."
+            )
+        self._weight_argument = _weight_argument(estimator)
+
+    def require_weights(self, reason: str) -> None:
+        if self._weight_argument is None:
+            raise LiftwoodError(
+                f"{self.name} takes no sample_weight, which is needed because {reason}. "
+                "Choose an estimator that takes it."
+            )
+
+    def identity(self) -> object:
+        """Equal for estimators that would fit alike."""
+        try:
+            return hashlib.sha256(pickle.dumps(self._estimator)).digest()
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return self
+
+    def fit(self, matrix: Floats, targets: Floats, weights: Floats | None, seed: int) -> Any:
+        from sklearn.base import clone
+
+        estimator = clone(self._estimator)
+        unseeded = (name for name, value in estimator.get_params().items() if value is None)
+        seeds = {name: seed % 2**31 for name in unseeded if name.endswith("random_state")}
+        extra = {} if weights is None else {str(self._weight_argument): weights / weights.mean()}
+        labels = targets.astype(np.int8) if self.is_classifier else targets
+        estimator.set_params(**seeds).fit(matrix, labels, **extra)
+        return estimator
+
+
+def _weight_argument(estimator: Any) -> str | None:
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        inner = _weight_argument(last)
+        return inner and f"{name}__{inner}"
+    # A search passes its weights on to the estimator inside it.
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+    if is_search:
+        return _weight_argument(estimator.estimator)
+    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
+
+
+@dataclass(frozen=True, eq=False)
+class OutsideModel:
+    """A fitted estimator as the source of one number for each row."""
+
+    design: Design
+    estimator: Any
+    is_classifier: bool
+    #: The arm to assume and the number of arms, if the arm was a feature.
+    arm: tuple[int, int] | None = None
+    width = 1
+
+    def predict(self, matrix: Floats) -> Floats:
+        if len(matrix) == 0:
+            return np.empty(0)
+        matrix = matrix if self.arm is None else with_arms(matrix, *self.arm)
+        if self.is_classifier:
+            return np.asarray(self.estimator.predict_proba(matrix)[:, 1], dtype=np.float64)
+        return np.asarray(self.estimator.predict(matrix), dtype=np.float64).reshape(len(matrix))

@@ -1,0 +1,132 @@
+"""The default model: a blend of candidates, weighted by how they do on held-out rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from liftwood import arguments
+from liftwood.engine import CrossFit, Fit, Predictor, Recipe, Term
+from liftwood.engine.crossfit import within
+from liftwood.engine.formula import constant, weighted
+from liftwood.experiment import Experiment
+from liftwood.experiment.columns import Floats
+from liftwood.experiment.learning import NUISANCE, cross_fit
+from liftwood.models.base import UpliftModel
+from liftwood.models.blending import blend, mixture
+from liftwood.models.fitted import Fitted
+from liftwood.models.learners import ADDITIVE, EFFECT
+from liftwood.models.nuisance import Outcomes, Pair
+
+_R_LEARNERS = {
+    "additive": ADDITIVE,
+    "additive and small trees": EFFECT,
+    "steps": Recipe(rounds=200, learning_rate=0.15, patience=8, max_leaves=4, l2=20.0),
+    "large trees": replace(EFFECT, additive=False, learning_rate=0.1, patience=8, max_leaves=16),
+}
+# A predicted rate nearer to 0 or 1 than this share of the average's distance is not trusted.
+_LEAST_VARIANCE = 0.05
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    #: For each row, from models that did not see it.
+    held_out: Floats
+    term: Term
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class AutoUplift(UpliftModel):
+    """Blends several models of each effect by their cross-validated R-loss. It needs no tuning.
+
+    Where the candidates do not clearly beat the average effect, every row gets that.
+
+    Args:
+        n_folds: For cross-fitting. By default 4, or 10 under 2,500 rows.
+        random_state: The seed. The same seed gives the same bits at any `n_jobs`.
+        n_jobs: Threads. None or -1 uses every core.
+        progress: Whether to show a bar. By default it appears on long fits in a terminal.
+    """
+
+    n_folds: int | None = None
+    random_state: int = 0
+    n_jobs: int | None = None
+    progress: bool | None = None
+
+    def blend(self) -> pl.DataFrame:
+        """Each candidate's `weight` for each `arm`. All zero means one effect for everyone."""
+        by_arm = self.fitted_.details["blend"]
+        rows = [(arm, *pair) for arm, weights in by_arm.items() for pair in weights.items()]
+        return pl.DataFrame(rows, schema=["arm", "candidate", "weight"], orient="row")
+
+    def _fit(self, experiment: Experiment) -> Fitted:
+        count = (
+            None
+            if self.n_folds is None
+            else arguments.whole_number("n_folds", self.n_folds, 2, 100)
+        )
+        folds = cross_fit(
+            experiment, arguments.seed(self.random_state), self._threads, count, self._progress
+        )
+        outcomes = Outcomes(experiment, NUISANCE, experiment.is_binary)
+        pooled, *means = folds.fit(outcomes.pooled(), *outcomes.by_arm())
+        terms, blends = [means[0].term], {}
+        for pair in Pair.all_of(experiment):
+            term, blends[experiment.arms[pair.arm]] = _effect(
+                experiment, folds, pair, pooled, means
+            )
+            terms.append(term)
+        predictor = Predictor.of(folds.rows.binning, terms)
+        return Fitted.of(experiment, predictor, folds.rows, {"blend": blends})
+
+
+def _effect(
+    experiment: Experiment, folds: CrossFit, pair: Pair, pooled: Fit, means: list[Fit]
+) -> tuple[Term, dict[str, float]]:
+    control, treated = means[0], means[pair.arm]
+    difference = _Candidate(treated.predictions - control.predictions, treated.term - control.term)
+    weights = within(pair.rows, experiment.weights)
+    # One model of all rows is better where the arms are alike, and a model for each where not.
+    by_arm = control.predictions + pair.chance * difference.held_out
+    residuals = experiment.outcomes - mixture(
+        pooled.predictions, by_arm, experiment.outcomes, weights
+    )
+
+    tasks = {name: pair.r_task(recipe, residuals, weights) for name, recipe in _R_LEARNERS.items()}
+    plain = tasks["additive"]
+    variance = _variance(pooled) if experiment.is_binary else None
+    if variance is not None:
+        precisions = weights * variance.held_out
+        tasks["additive in log-odds"] = pair.r_task(
+            ADDITIVE, residuals / variance.held_out, precisions
+        )
+    fits = folds.fit(*(replace(task, is_crossed=True) for task in tasks.values()))
+    candidates = {
+        name: _Candidate(fit.predictions, fit.term) for name, fit in zip(tasks, fits, strict=True)
+    }
+    if variance is not None:
+        odds = candidates["additive in log-odds"]
+        candidates["additive in log-odds"] = _Candidate(
+            odds.held_out * variance.held_out, odds.term * variance.term
+        )
+    candidates["a model for each arm"] = difference
+
+    held_out = np.array([candidate.held_out for candidate in candidates.values()])
+    shares, bias = blend(
+        held_out,
+        plain.targets,
+        weights * pair.centred_treatment**2,
+        folds.folds,
+        experiment.group_codes,
+    )
+    term = weighted(
+        zip((candidate.term for candidate in candidates.values()), shares, strict=True), bias
+    )
+    return term, dict(zip(candidates, shares.tolist(), strict=True))
+
+
+def _variance(rates: Fit) -> _Candidate:
+    """`rate * (1 - rate)`, which turns an effect in log-odds into one in probability."""
+    variances = rates.predictions * (1 - rates.predictions)
+    floor = _LEAST_VARIANCE * variances.mean()
+    return _Candidate(variances + floor, rates.term * (constant(1) - rates.term) + constant(floor))

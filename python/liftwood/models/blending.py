@@ -1,0 +1,70 @@
+"""Weights for candidates, from their predictions on held-out rows.
+
+Sums go through `einsum`, since BLAS may order them differently on another number of threads.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftwood.experiment.columns import Floats
+
+# A candidate is scaled like an effect already, so its weight is of about this size.
+_PRIOR_WEIGHT = 0.7
+# The chi-square that choosing among the candidates wins on pure noise.
+_BY_CHANCE = 4.0
+
+
+def mixture(one: Floats, other: Floats, targets: Floats, weights: Floats) -> Floats:
+    """The point between two predictions with the least squared error, and no mean error."""
+    gap, error = (
+        part - np.average(part, weights=weights) for part in (one - other, targets - other)
+    )
+    spread = np.average(gap * gap, weights=weights)
+    share = np.clip(np.average(gap * error, weights=weights) / spread, 0, 1) if spread > 0 else 0
+    mixed: Floats = other + share * (one - other)
+    return mixed + float(np.average(targets - mixed, weights=weights))
+
+
+def blend(
+    candidates: Floats,
+    targets: Floats,
+    weights: Floats,
+    folds: NDArray[np.uint8],
+    groups: NDArray[np.uint32] | None,
+) -> tuple[Floats, float]:
+    """Non-negative weights and a bias for candidates x rows, by weighted least squares.
+
+    The weights shrink to 0 as their gain over a constant nears what chance would give.
+    """
+    totals = np.bincount(folds, weights)
+    totals[totals == 0] = 1
+    # A fold's models err in their mean opposite to the fold itself, which is no signal.
+    centred = np.array(
+        [row - (np.bincount(folds, weights * row) / totals)[folds] for row in candidates]
+    )
+    average = float(np.average(targets, weights=weights))
+    pulls = weights * (targets - average)
+    gram, scores = (
+        np.einsum("ir,jr->ij", centred * weights, centred),
+        np.einsum("ir,r->i", centred, pulls),
+    )
+    noise = np.square(pulls).sum() / weights.sum()
+    shares = _non_negative(gram + np.eye(len(gram)) * noise / _PRIOR_WEIGHT**2, scores)
+
+    evidence = np.einsum("i,ir->r", shares, centred) * pulls
+    draws = evidence if groups is None else np.bincount(groups, evidence)
+    chi_square = draws.sum() ** 2 / (np.square(draws - draws.mean()).sum() or 1.0)
+    shares *= 1 - _BY_CHANCE / chi_square if chi_square > _BY_CHANCE else 0
+    return shares, average - float(shares @ np.average(candidates, axis=1, weights=weights))
+
+
+def _non_negative(gram: Floats, scores: Floats) -> Floats:
+    """Minimises `x'Gx/2 - s'x` over `x >= 0`, by trying each set of candidates. There are few."""
+    best, most = np.zeros(len(scores)), 0.0
+    for number in range(1, 1 << len(scores)):
+        used = np.flatnonzero(number >> np.arange(len(scores)) & 1)
+        shares = np.linalg.lstsq(gram[np.ix_(used, used)], scores[used])[0]
+        if shares.min() > 0 and (gain := float(shares @ scores[used])) > most:
+            best, most = np.zeros(len(scores)), gain
+            best[used] = shares
+    return best
