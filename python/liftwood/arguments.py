@@ -38,12 +38,20 @@ def choice(name: str, value: object, choices: Collection[str]) -> str:
     return value
 
 
-def names(value: str | Iterable[str]) -> list[str]:
-    """One column name or several, each once."""
-    return [value] if isinstance(value, str) else list(dict.fromkeys(value))
+def names(value: str | Iterable[str] | None) -> list[str]:
+    """No column name, one or several, each once. pandas' integer names are read as text."""
+    if value is None:
+        return []
+    listed = [value] if isinstance(value, str) or not isinstance(value, Iterable) else value
+    return list(dict.fromkeys(map(str, listed)))
 
 
 def seed(random_state: object) -> int:
+    if random_state is None:
+        raise LiftwoodError(
+            "random_state must be a whole number, not None: results are always seeded. "
+            "Leave it out for the default, 0, or give another number for another draw."
+        )
     return whole_number("random_state", random_state, 0, 2**64 - 1)
 
 

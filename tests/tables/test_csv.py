@@ -207,6 +207,28 @@ def test_a_repeated_header_is_never_picked_silently(read):
         Schema.infer(rows, ["age"])
 
 
+@pytest.mark.parametrize(
+    ("text", "names", "height"),
+    [
+        (",arm,y\nu1,mail,yes\nu2,ctl,no\n", "column_1 arm y", 2),
+        (",arm,y\nu1,mail,NA\nu2,ctl,1\n", "column_1 arm y", 2),
+        ("id,,y\nu1,mail,yes\nu2,mail,no\n", "id column_2 y", 2),
+        (",about,money\nid,age,spend\nu1,2,3\n", "id age spend", 1),
+        ("# note, with, commas, many\na,b\n1,2\n3,4\n", "a b", 2),
+        ("# note, with, commas, many\n# and, more, too\na,b\nu,v\n", "a b", 1),
+        ("who,,money\nid,mail,spend\nu1,mail,3\n", "id mail spend", 1),
+        ("# note, short\na,b\n1,2\n", "a b", 1),
+        ("Campaign, March, north, final\na,b\n1,2\n3,4\n", "a b", 2),
+        ("#,b\n1,2\n3,4\n", "# b", 2),
+        ("#id,b\nu,v\nw,x\n", "#id b", 2),
+        ("a,b,c\nu,v\nw,x\n", "a b c", 2),
+    ],
+)
+def test_the_header_is_told_from_notes_and_from_rows_of_text(read, text, names, height):
+    rows = read(text)
+    assert (rows.columns, rows.height) == (names.split(), height)
+
+
 def test_options_override_what_is_detected(read):
     assert read("a,b\nc,d\n1,2\n", skip_lines=1).columns == ["c", "d"]
     assert read("a:b,c\n1:2,3\n", separator=":", decimal_comma=True).row(0) == (1, 2.3)

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import sparse
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Schema, batches, collect, require_columns, scan
@@ -76,6 +77,60 @@ def test_an_unreadable_file_is_named(tmp_path, ending):
     (tmp_path / f"bad.{ending}").write_bytes(b"not what its name says")
     with pytest.raises(LiftwoodError, match=f"bad.{ending}"):
         scan(tmp_path / f"bad.{ending}")
+
+
+def shards(folder, *columns):
+    return [
+        write(pl.DataFrame({"^v$": values}), folder / f"{index}.parquet")
+        for index, values in enumerate(columns)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "joined"),
+    [
+        ([2**60 + 1], pl.Series([None], dtype=pl.Float64), [2**60 + 1, None]),
+        ([date(2020, 1, 1)], pl.Series([None], dtype=pl.Int64), [date(2020, 1, 1), None]),
+        ([-1], pl.Series([2**64 - 1], dtype=pl.UInt64), [-1, 2**64 - 1]),
+        ([True], [2], [1, 2]),
+        ([1], ["a"], ["1", "a"]),
+        ([date(2020, 1, 1)], [datetime(2020, 1, 2)], [datetime(2020, 1, 1), datetime(2020, 1, 2)]),
+        (pl.Series(["a"], dtype=pl.Enum(["a"])), pl.Series(["b"], dtype=pl.Enum(["b"])), [*"ab"]),
+    ],
+)
+def test_files_of_different_types_lose_nothing(tmp_path, first, second, joined):
+    assert collect(scan(shards(tmp_path, first, second))).to_series().to_list() == joined
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ([2**60 + 1], [0.5]),
+        ([date(2020, 1, 1)], [1]),
+        (pl.Series([1], dtype=pl.Datetime("ns")), [datetime(2020, 1, 1)]),
+        ([datetime(2020, 1, 1, tzinfo=UTC)], [datetime(2020, 1, 1)]),
+        ([[1]], ["a"]),
+        (pl.Series([1], dtype=pl.Duration), ["a"]),
+    ],
+)
+def test_types_that_cannot_be_joined_are_refused_by_name(tmp_path, first, second):
+    with pytest.raises(LiftwoodError, match=r"'\^v\$' is .*0\.parquet.* and .*1\.parquet"):
+        scan(shards(tmp_path, first, second))
+
+
+@pytest.mark.parametrize("values", [["a", " b"], ["1,5", "2"], [1, None], [date.min, None]])
+def test_a_feature_named_like_a_pattern(tmp_path, values):
+    rows = pl.DataFrame({"^a.*$": values, "a": values})
+    for source in (rows, write(rows, tmp_path / "rows.csv")):
+        schema = Schema.infer(scan(source), rows.columns)
+        odd, plain = schema.encode(collect(scan(source, schema=schema, keep=None))).columns
+        np.testing.assert_equal(odd, plain)
+
+
+def test_a_sparse_matrix_is_made_dense_unless_it_is_huge():
+    assert scan(sparse.csr_matrix([[0, 2], [3, 0]])).rows() == [(0, 2), (3, 0)]
+    with pytest.raises(LiftwoodError, match="sparse_output=False"):
+        scan(sparse.coo_array((10**6, 10**4)))
 
 
 def test_paths_that_name_no_file(tmp_path):

@@ -1,7 +1,16 @@
 """Rows in any form, and the schema that turns them into arrays for the engine."""
 
 from liftwood.tables.features import Column, Feature
-from liftwood.tables.frames import Frame, batches, collect, column, reading, require_columns
+from liftwood.tables.frames import (
+    Frame,
+    batches,
+    collect,
+    column,
+    operable,
+    reading,
+    require_columns,
+)
+from liftwood.tables.levels import is_missing_word, spell_levels, tidy_text
 from liftwood.tables.schema import Encoded, Schema
 from liftwood.tables.sources import Rows, scan, source_files
 from liftwood.tables.spelling import spell, spell_value
@@ -16,10 +25,14 @@ __all__ = [
     "batches",
     "collect",
     "column",
+    "is_missing_word",
+    "operable",
     "reading",
     "require_columns",
     "scan",
     "source_files",
     "spell",
+    "spell_levels",
     "spell_value",
+    "tidy_text",
 ]

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import mode
 
@@ -15,6 +15,7 @@ import polars as pl
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables.frames import NOT_UTF8, STRAY_QUOTE, distinct_names
+from liftwood.tables.levels import is_missing_word
 from liftwood.tables.options import ReadOptions
 
 _LINES_SEARCHED = 40
@@ -119,7 +120,7 @@ def _sniff_separator(top: str) -> str:
 
 
 def _header_index(path: str, rows: Sequence[Sequence[str]], options: ReadOptions) -> int:
-    """Titles, notes and group names above the header fill fewer cells than it does."""
+    """Titles, notes and group names fill fewer cells than the header, or more than the rows."""
     filled = {
         index: values
         for index, row in enumerate(rows)
@@ -130,13 +131,39 @@ def _header_index(path: str, rows: Sequence[Sequence[str]], options: ReadOptions
         raise LiftwoodError(f"{path!r} is empty{where}. It needs a row of column names.")
     if options.skip_lines is not None:
         return min(filled)
-    usual_width = mode(len(rows[index]) for index in reversed(filled))
+    notes = [index for index, values in filled.items() if values[0].startswith("#")]
+    plain = [index for index in filled if index not in notes] or notes
+    usual_width = mode(len(rows[index]) for index in reversed(plain))
     widest = min(max(map(len, filled.values())), usual_width)
     header = next(index for index, values in filled.items() if 2 * len(values) > widest)
+    first_full = next((index for index in plain if len(filled[index]) == widest), None)
     for index, values in filled.items():
-        if len(filled[header]) < len(values) <= widest and not any(map(_NUMBER.fullmatch, values)):
-            header = index
+        above = len(filled[header])
+        if index > header and (above < len(values) <= widest or index == first_full):
+            is_names, is_over_numbers = _like_names(rows[header + 1 :], index - header - 1)
+            if above < len(values):
+                # pandas leaves its index without a name.
+                has_index = not rows[header][0].strip() and above == len(values) - 1
+                is_better = is_over_numbers or not has_index
+            else:
+                # One sign is too few: NumPy starts a header with #, and rows may be short.
+                is_better = sum([header in notes, above > usual_width, is_over_numbers]) >= 2
+            if is_names and is_better:
+                header = index
     return header
+
+
+def _like_names(rows: Sequence[Sequence[str]], index: int) -> tuple[bool, bool]:
+    """Whether a row looks unlike the values of the others, and whether it heads only numbers."""
+    has_value = recurs = is_over_numbers = False
+    for cells in zip_longest(*rows, fillvalue=""):
+        if name := cells[index].strip():
+            below = [cell.strip() for cell in cells[index + 1 :] if not is_missing_word(cell)]
+            has_value |= bool(_NUMBER.fullmatch(name)) or is_missing_word(name)
+            recurs |= cells.count(cells[index]) > 1
+            is_over_numbers |= bool(below) and all(map(_NUMBER.fullmatch, below))
+    # A column named "treatment" may well hold that word.
+    return not has_value and (is_over_numbers or not recurs), is_over_numbers
 
 
 def _names(header: Sequence[str]) -> list[str]:

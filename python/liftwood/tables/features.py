@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
+from liftwood.tables.frames import operable
 from liftwood.tables.levels import POOLED_BIN, LevelBins
 from liftwood.tables.notation import (
     CLEAR_DATES,
@@ -120,7 +121,7 @@ class Feature:
 
     def encode(self, values: pl.Series) -> tuple[Column, int]:
         """The engine's array, and the number of rows whose level is unseen."""
-        dtype = values.dtype
+        values, dtype = operable(values), values.dtype
         if type(dtype) not in self._ready_types:
             if self.is_category:
                 bins, unseen = self._level_bins.encode(values)

@@ -10,8 +10,9 @@ import polars as pl
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables.cells import csv_cells, excel_cells
 from liftwood.tables.features import Feature
-from liftwood.tables.frames import reading
+from liftwood.tables.frames import collect, column, reading
 from liftwood.tables.options import ReadOptions
+from liftwood.tables.spelling import is_plain
 from liftwood.tables.survey import typed
 
 _FORMATS = {
@@ -20,6 +21,7 @@ _FORMATS = {
     "Excel": (".xlsx", ".xlsm", ".xls"),
     "CSV": tuple(end + packed for end in (".csv", ".tsv", ".txt") for packed in ("", ".gz")),
 }
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _EXCEL_OPTIONS = ("skip_lines", "null_values", "date_format")
 
 
@@ -85,7 +87,63 @@ def _scan_typed(paths: list[str], file_format: str) -> pl.LazyFrame:
     if all(each == types[paths[0]] for each in types.values()):
         return scan(paths)
     # Exports differ in small ways, such as an integer column that one of them holds as floats.
-    return pl.concat(map(scan, paths), how="diagonal_relaxed")
+    parts = {path: scan(path) for path in paths}
+    for name in types[paths[0]]:
+        if len({each[name] for each in types.values()}) > 1:
+            parts = _in_one_type(name, parts, {path: types[path][name] for path in paths})
+    return pl.concat((parts[path] for path in paths), how="diagonal")
+
+
+def _in_one_type(
+    name: str, parts: dict[str, pl.LazyFrame], types: dict[str, pl.DataType]
+) -> dict[str, pl.LazyFrame]:
+    values = column(name)
+    # A column of nothing but nulls gets whatever type its writer defaults to.
+    filled = {
+        path: types[path] for path in parts if collect(parts[path].select(values.count())).item()
+    }
+    try:
+        common = _common_type(list((filled or types).values()))
+        is_lossless = common is not None and all(
+            parts[path]
+            .select(values.cast(common).cast(own).eq_missing(values).all())
+            .collect()
+            .item()
+            for path, own in filled.items()
+            if own != common and not isinstance(common, _TEXT_TYPES)
+        )
+    except pl.exceptions.PolarsError:
+        common, is_lossless = None, False
+    if common is None or not is_lossless:
+        examples = {dtype: path for path, dtype in reversed((filled or types).items())}
+        found = " and ".join(f"{dtype} in {path!r}" for dtype, path in reversed(examples.items()))
+        raise LiftwoodError(
+            f"Column {name!r} is {found}, and no one type holds all its values unchanged. "
+            "Write it with the same type in every file."
+        )
+    return {
+        path: part.with_columns(
+            (values if path in filled else pl.lit(None)).cast(common).alias(name)
+        )
+        for path, part in parts.items()
+    }
+
+
+def _common_type(types: list[pl.DataType]) -> pl.DataType | None:
+    if all(isinstance(dtype, pl.Categorical | pl.Enum) for dtype in types):
+        return pl.Categorical()
+    if any(isinstance(dtype, _TEXT_TYPES) for dtype in types):
+        has_text = all(is_plain(dtype) and dtype != pl.Duration for dtype in types)
+        return pl.String() if has_text else None
+    # polars would give a date beside numbers as its count of days.
+    kinds = {
+        pl.Datetime if dtype == pl.Date else dtype.is_temporal() and dtype.base_type()
+        for dtype in types
+    }
+    if len(kinds) > 1:
+        return None
+    empty = (pl.DataFrame(schema={"values": dtype}) for dtype in types)
+    return pl.concat(empty, how="vertical_relaxed").dtypes[0]
 
 
 def _require_same_columns(

@@ -60,9 +60,16 @@ def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
 
 def column(name: str) -> pl.Expr:
     """`pl.col` for a name from the user, which may look like a pattern, as `^a$` and `*` do."""
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.col(f"^{pl.escape_regex(name)}$")
-    return pl.col(name)
+    return pl.col(f"^{pl.escape_regex(name)}$" if _is_pattern(name) else name)
+
+
+def operable(values: pl.Series) -> pl.Series:
+    """A Series finds itself by name in most of its methods, so it must shed a name like `^a$`."""
+    return values.alias("") if _is_pattern(values.name) else values
+
+
+def _is_pattern(name: str) -> bool:
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
 
 
 def column_types(frame: Frame) -> pl.Schema:

@@ -108,7 +108,7 @@ def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:
     counts = counts.filter(~is_missing(pl.col("level")))
     if counts.is_empty():
         return None
-    text = counts["level"].alias(name)
+    text = counts["level"]
     symbols = text.str.extract(f"({_SYMBOL})").drop_nulls()
     symbol = symbols[0] if len(symbols) else ""
     bare = evaluate(without_symbol(pl.first(), symbol), text)
@@ -121,7 +121,7 @@ def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:
         _refuse_stray_words(name, counts)
         return None
     if len(found) > 1 and isinstance(found[0], Number):
-        raise ambiguous_number(text)
+        raise ambiguous_number(name, text)
     if len(found) > 1:
         raise LiftwoodError(
             f"Column {name!r} holds dates such as {text[0]!r}, which may start with the day or "

@@ -1,5 +1,7 @@
 """The levels of a category, and the bin that each row falls in."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
@@ -9,10 +11,39 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from liftwood.tables.notation import MISSING_WORDS, TRUTH_WORDS, evaluate, tidy
+from liftwood.tables.notation import MISSING_WORDS, SPACES, TRUTH_WORDS, evaluate, tidy
+from liftwood.tables.readings import TRUE_OR_FALSE, best_reading, number_readings
 from liftwood.tables.spelling import spell
 
 POOLED_BIN = 255
+_NO_VALUE = {"", *map(str.lower, MISSING_WORDS)}
+
+
+def tidy_text(text: str) -> str:
+    """`tidy` for one value, where a query would cost far more than the work."""
+    return unicodedata.normalize("NFC", text.strip(SPACES))
+
+
+def is_missing_word(text: str) -> bool:
+    return text.strip().lower() in _NO_VALUE
+
+
+def spell_levels(levels: pl.Series) -> list[str]:
+    """All the distinct values of a column, spelled as they would be after a trip through CSV."""
+    texts = [tidy_text(text) for text in spell(levels)]
+    is_text = isinstance(levels.dtype, pl.String | pl.Categorical | pl.Enum)
+    if not is_text or any(map(is_missing_word, texts)):
+        return texts
+    examples = pl.Series(texts)
+    found = best_reading([TRUE_OR_FALSE], examples) or number_readings(
+        examples, ".,", trust_point=True
+    )
+    if len(found) != 1:
+        return texts
+    spelled = spell(found[0].read(examples)).to_list()
+    # 1 and 1.0 are one value, but 1.1 and 1.10 may be two versions.
+    meant = {re.sub(r"\.0+$", "", text.lower()) for text in texts}
+    return spelled if len(set(spelled)) == len(meant) else texts
 
 
 class LevelBins:

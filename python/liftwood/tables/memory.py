@@ -13,9 +13,19 @@ from liftwood.errors import LiftwoodError
 from liftwood.tables.frames import distinct_names, reading
 from liftwood.tables.spelling import is_plain, spell, spell_value
 
+_MOST_SPARSE_CELLS = 250_000_000
+
 
 def to_frame(source: Any) -> pl.DataFrame:
-    pandas = sys.modules.get("pandas")
+    pandas, sparse = sys.modules.get("pandas"), sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(source):
+        if math.prod(source.shape) > _MOST_SPARSE_CELLS:
+            raise LiftwoodError(
+                f"A sparse matrix of shape {source.shape} is too large to make dense unasked. "
+                "Pass categories as they are, without one-hot encoding, or make it dense "
+                "yourself with sparse_output=False or .toarray()."
+            )
+        source = source.toarray()
     with reading():
         if isinstance(source, np.ndarray):
             return _from_array(source)

@@ -67,10 +67,10 @@ def date_readings(date_formats: Iterable[str], examples: pl.Series) -> list[Nota
     return [found for each in date_formats for found in best_reading(moments(each), examples)]
 
 
-def ambiguous_number(examples: pl.Series) -> LiftwoodError:
+def ambiguous_number(name: str, examples: pl.Series) -> LiftwoodError:
     example = examples.filter(examples.str.contains("[.,]"))[0]
     return LiftwoodError(
-        f"Column {examples.name!r} holds numbers such as {example!r}, whose mark may stand "
+        f"Column {name!r} holds numbers such as {example!r}, whose mark may stand "
         "for decimals or for thousands. Read the file with decimal_comma=True (1.234,5) or "
         "decimal_comma=False (1,234.5), or convert the column."
     )

@@ -35,7 +35,7 @@ def scan(
     null_values: str | Iterable[str] | None = None,
     date_format: str | None = None,
     schema: Schema | None = None,
-    keep: str | Iterable[str] = (),
+    keep: str | Iterable[str] | None = (),
 ) -> Frame:
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from liftwood.errors import LiftwoodError
+from liftwood.tables.frames import operable
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -25,8 +26,12 @@ def require_plain(name: str, dtype: pl.DataType) -> None:
 
 def spell(values: pl.Series) -> pl.Series:
     """Values as text: `1`, never `1.0`; `true`; a midnight as its date. NaN is null."""
+    require_plain(values.name, values.dtype)
+    return _spelled(operable(values)).alias(values.name)
+
+
+def _spelled(values: pl.Series) -> pl.Series:
     dtype = values.dtype
-    require_plain(values.name, dtype)
     if dtype.is_float():
         numbers = pl.first().fill_nan(None)
         whole = pl.when(numbers == numbers.floor()).then(numbers.cast(pl.Int128, strict=False))

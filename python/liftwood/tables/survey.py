@@ -120,7 +120,7 @@ def _columns(
         # In a kept column NA is what was typed, unless the model reads the column as numbers.
         is_literal = name in keep and (feature is None or feature.is_category)
         words = () if is_literal else options.missing_words
-        examples = top.to_series(position).alias(name)
+        examples = top.to_series(position)
         examples = examples.filter(~(blank if is_literal else missing).to_series(position))
         columns.append(_Column(name, text, feature, name in keep, words, examples))
     return columns
@@ -200,7 +200,7 @@ def _values(column: _Column, *, is_scored: bool) -> pl.Expr:
     if column.verbatim:
         return _VERBATIM.parse(column.text)
     if len(readings) > 1 and isinstance(readings[0], Number) and (feature or not is_scored):
-        raise ambiguous_number(column.examples)
+        raise ambiguous_number(column.name, column.examples)
     # Dates that are ambiguous stay text, and are refused only if they are used as a feature.
     is_typed = len(readings) == 1 and readings[0].dtype != pl.String
     if is_typed and not (column.kept and feature and _reads_alike(feature, readings[0])):
