@@ -51,6 +51,73 @@ def test_the_control_comes_first_and_the_rest_in_natural_order(kind):
     assert experiment.arm_counts.tolist() == [3, 1, 1, 1]
 
 
+@pytest.mark.parametrize(
+    ("cells", "control", "arms", "counts"),
+    [
+        (["ctl", "ctl ", " mail"], "ctl ", ["ctl", "mail"], [2, 1]),
+        (["None", "caf\u00e9", "cafe\u0301"], "None", ["None", "caf\u00e9"], [1, 2]),
+        (["NA", "mail", "mail"], "NA", ["NA", "mail"], [1, 2]),
+        (["False", "True", "TRUE"], None, ["false", "true"], [1, 2]),
+        (["0.0", "1.0", "1"], None, ["0", "1"], [1, 2]),
+        (["0.50", "2.0", "2.0"], "0.50", ["0.5", "2"], [1, 2]),
+        (["01", "02", "02"], "01", ["01", "02"], [1, 2]),
+        (["ctl", "1.0", "True"], "ctl", ["ctl", "1.0", "True"], [1, 1, 1]),
+    ],
+)
+def test_arms_are_spelled_alike_in_a_frame_and_a_file(tmp_path, cells, control, arms, counts):
+    table = pl.DataFrame({"t": cells, "y": [0, 1, 1]})
+    table.write_csv(tmp_path / "rows.csv")
+    for source in (table, table.cast({"t": pl.Categorical}), tmp_path / "rows.csv"):
+        experiment = Experiment(source, treatment="t", outcome="y", control=control)
+        assert (experiment.arms, experiment.arm_counts.tolist()) == (arms, counts)
+
+
+def test_versions_that_are_equal_as_numbers_stay_apart():
+    assert build({"t": ["1.1", "1.10"] * 3}, control="1.10").arms == ["1.10", "1.1"]
+
+
+def test_padding_does_not_hide_an_event():
+    experiment = build({"y": ["yes", "yes ", "no"] * 2}, positive="yes")
+    assert experiment.outcomes.tolist() == [1, 1, 0] * 2
+
+
+@pytest.mark.parametrize("dtype", [int, float, bool])
+def test_a_pandas_category_of_numbers_is_an_outcome(dtype):
+    table = TABLE.to_pandas().astype({"y": dtype}).astype({"y": "category"})
+    assert Experiment(table, treatment="t", outcome="y").outcomes.tolist() == TABLE["y"].to_list()
+
+
+@pytest.mark.parametrize("name", ["column_1", "__index_level_0__", "Unnamed: 0", ""])
+def test_a_saved_index_among_the_features_is_named(name):
+    table, roles = TABLE.with_row_index("i").rename({"i": name}), {"treatment": "t", "outcome": "y"}
+    with pytest.warns(LiftwoodWarning, match=f"{name!r}, which looks like a saved pandas index"):
+        Experiment(table, exclude=[], **roles)
+    assert Experiment(table, exclude=[name], **roles).features == ["a", "b"]
+    assert Experiment(table, features=[name], **roles).features == [name]
+
+
+@pytest.mark.parametrize("name", ["", "*", "^a.*$"])
+@pytest.mark.parametrize("column", ["t", "y", "a", "b", "who"])
+@pytest.mark.parametrize("text", [False, True])
+def test_any_name_serves_any_role(name, column, text):
+    table = TABLE.with_columns(who=pl.col("a") * 2).cast(
+        dict.fromkeys(["t", "y", "who"], pl.String if text else pl.Float64)
+    )
+    roles = {"treatment": "t", "outcome": "y", "weight": "a", "features": "b", "id": "who"}
+    expected = Experiment(table, positive=1 if text else None, **roles).split(test_share=0.5)[0]
+    roles = {role: name if old == column else old for role, old in roles.items()}
+    for source in (table.rename({column: name}), table.rename({column: name}).lazy()):
+        train = Experiment(source, positive=1 if text else None, **roles).split(test_share=0.5)[0]
+        assert train.frame.rows() == expected.frame.rows()
+        assert np.array_equal(train.outcomes, expected.outcomes)
+
+
+def test_none_is_no_columns_but_not_a_seed():
+    assert build(categorical=None).categorical == ()
+    with pytest.raises(LiftwoodError, match=r"always seeded.*default, 0"):
+        build().split(test_share=0.5, random_state=None)
+
+
 def test_numeric_arms_are_ordered_by_value():
     experiment = build({"t": [10.0, -2, 0.5, 0, -10, 9]}, control=0)
     assert experiment.arms == ["0", "-10", "-2", "0.5", "9", "10"]
@@ -78,6 +145,12 @@ def test_an_arm_of_one_row_is_found_in_a_long_table(prefix):
         ({"t": [0, 1, None, None, 0, 1]}, {}, r"'t' is missing.* 2 of 6"),
         ({"t": [0.0, 1, np.nan, 1, 0, 1]}, {}, r"'t' is missing.* 1 of 6"),
         ({"t": ["a", "b", " ", "a", "b", "a"]}, {"control": "a"}, r"'t' is missing.* 1 of 6"),
+        ({"t": ["a", "b", "NA", "NULL", "nan ", "a"]}, {"control": "a"}, r"'NULL'.* 3 of 6"),
+        ({"t": ["NA", "b", "null"] * 2}, {"control": "NA"}, r"missing \('null'\) in 2 of 6"),
+        ({"t": ["ctl", "Mail", "mail"] * 2}, {"control": "ctl"}, "letter case: 'Mail', 'mail'"),
+        ({"y": ["yes", "no", "NA"] * 2}, {"positive": "yes"}, r"'y' is missing.* 2 of 6"),
+        ({"y": pl.Series(["u", "1"] * 3, dtype=pl.Categorical)}, {}, "positive="),
+        ({}, {"weight": np.ma.masked_equal([1, 1, 9, 1, 1, 1], 9)}, r"missing.* 1 of 6"),
         ({"t": [[0], [1]] * 3}, {}, "has type List"),
         ({"y": [None, 1, None, None, 0, 1]}, {}, r"'y' is missing.* 3 of 6"),
         ({"y": [np.nan, 1, 0, 1, 0, 1]}, {}, r"'y' is missing.* 1 of 6"),
@@ -104,7 +177,7 @@ def test_an_arm_of_one_row_is_found_in_a_long_table(prefix):
         ({}, {"weight": [1, 2]}, "2 values, but the data has 6"),
         ({}, {"weight": 2.0}, "one value for each row"),
         ({}, {"weight": "b"}, "must hold numbers"),
-        ({}, {"propensity": "estimate"}, "'estimate' is not supported"),
+        ({}, {"propensity": "guess"}, "'guess' is not supported"),
         ({}, {"propensity": {1: 1.0}}, "below 1"),
         ({}, {"propensity": {2: 0.5}}, "no arm 2"),
         ({}, {"propensity": {0: 0.5}}, "no probability for '1'"),

@@ -75,6 +75,7 @@ def test_what_two_columns_cannot_carry_is_refused(role, lost):
         (Y, T),
         (Y.tolist(), T.tolist()),
         (Y[:, None], T.astype(float)),
+        (np.ma.array(Y), np.ma.array(T)),
         (pl.Series(Y), pl.Series(T)),
         (pd.Series(Y, index=range(120, 0, -1), dtype="Int64"), pd.Series(T, dtype="category")),
         (np.column_stack([Y, T]).astype(float), None),
@@ -111,6 +112,12 @@ def test_further_roles_take_arrays_and_never_clash_with_features():
     np.testing.assert_allclose(experiment.propensities, np.where(T, chance, 1 - chance))
 
 
+def test_integers_name_the_columns_of_a_pandas_frame():
+    table = pd.DataFrame(np.column_stack([X, Y, T]))
+    experiment = as_experiment(table, treatment=3, outcome=2, exclude=[0])
+    assert (experiment.treatment, experiment.outcome, experiment.features) == ("3", "2", ["1"])
+
+
 def test_an_experiment_passes_through_alone():
     experiment = as_experiment(TABLE, **ROLES)
     assert as_experiment(experiment, None, sample_weight=None) is experiment
@@ -142,6 +149,10 @@ def test_a_whole_table_still_needs_its_features_chosen():
         (X, Y, {"treatment": pd.Series([None, *ARMS[1:]], dtype="string")}, "missing.* 1 of"),
         (X, pl.DataFrame({"y": Y, "t": pl.Series(ARMS, dtype=pl.Categorical)}), {}, "control="),
         (X, Y, {"treatment": ARMS, "control": "none", "propensity": X[:, 0]}, "which of"),
+        (X, np.ma.masked_equal(Y, 1), {"treatment": T}, "missing.* 40 of"),
+        (X, Y, {"treatment": np.ma.masked_equal(ARMS, "call")}, "missing.* 40 of"),
+        (X, np.ma.masked_equal(np.column_stack([Y * 2, T]), 2), {}, "missing.* 40 of"),
+        (X, Y, {"treatment": T, "propensity": np.ma.array(X[:, :1], mask=Y)}, "missing.* 40 of"),
         (TABLE, TABLE["churn"], {"treatment": T}, "still holds the outcome"),
         (TABLE, Y, {"treatment": TABLE["code"]}, "still holds the treatment"),
     ],

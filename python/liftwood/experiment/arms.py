@@ -7,9 +7,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment.columns import Mask, missing_values, read_only, require_complete
+from liftwood.experiment.columns import Mask, level_names, read_only, require_complete
 from liftwood.experiment.labels import as_number, find_label, natural_order
-from liftwood.tables import spell
+from liftwood.tables import operable
 
 MOST_ARMS = 64
 _GLANCE_ROWS = 256
@@ -48,10 +48,15 @@ def read_arms(column: pl.Series, control: object) -> Arms:
     require_complete(column, "treatment")
     # Hashing every row costs several times more than comparing it with the few arms that a
     # glance finds, so only the rows that the glance leaves over are hashed.
-    glance = column.gather_every(len(column) // _GLANCE_ROWS + 1)
-    members = _members(column, glance.unique())
-    if sum(np.count_nonzero(rows) for rows in members.values()) < len(column):
-        members = _members(column, column.unique())
+    values = operable(column)
+    levels = values.gather_every(len(values) // _GLANCE_ROWS + 1).unique()
+    masks = _equal_rows(column, levels)
+    if sum(map(np.count_nonzero, masks)) < len(values):
+        levels = values.unique()
+        masks = _equal_rows(column, levels)
+    members: dict[str, Mask] = {}
+    for name, rows in zip(level_names(column, levels, "treatment", control), masks, strict=True):
+        members[name] = members[name] | rows if name in members else rows
     names = _control_first(column.name, members, control)
     codes = members[names[1]].view(np.uint8)
     for code, name in enumerate(names[2:], start=2):
@@ -60,22 +65,14 @@ def read_arms(column: pl.Series, control: object) -> Arms:
     return Arms(column.name, names, read_only(codes), read_only(counts))
 
 
-def _members(column: pl.Series, levels: pl.Series) -> dict[str, Mask]:
+def _equal_rows(column: pl.Series, levels: pl.Series) -> list[Mask]:
     if len(levels) > MOST_ARMS:
         raise LiftwoodError(
             f"The treatment column {column.name!r} has {column.n_unique():,} different values, "
             f"and an experiment has at most {MOST_ARMS} arms. Name the column that says which "
             "arm each row got, or group a dose into a few levels."
         )
-    members: dict[str, Mask] = {}
-    for name, rows in zip(spell(levels), _equal_rows(column, levels), strict=True):
-        if name is None or not name.strip():
-            raise missing_values(column, "treatment", int(np.count_nonzero(rows)))
-        members[name] = members[name] | rows if name in members else rows
-    return members
-
-
-def _equal_rows(column: pl.Series, levels: pl.Series) -> list[Mask]:
+    column = operable(column)
     if column.dtype != pl.String or len(column) < _PARALLEL_ROWS:
         return [(column == levels.slice(index, 1)).to_numpy() for index in range(len(levels))]
     table, arm = column.to_frame("arm"), pl.col("arm")
@@ -91,6 +88,12 @@ def _control_first(column: str, members: dict[str, Mask], control: object) -> tu
         raise LiftwoodError(
             f"The treatment column {column!r} has one arm only, {quoted(names)}. An effect needs "
             "rows of a control and of at least one treated arm."
+        )
+    folded = [name.casefold() for name in names]
+    if twins := [name for name in names if folded.count(name.casefold()) > 1]:
+        raise LiftwoodError(
+            f"The treatment column {column!r} has arms that differ only in letter case: "
+            f"{quoted(twins)}. Spell each arm in one way, or rename them if they do differ."
         )
     if control is None:
         if [as_number(name) for name in names] != [0, 1]:

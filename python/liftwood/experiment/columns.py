@@ -7,6 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError, quoted
+from liftwood.experiment.labels import find_label
+from liftwood.tables import is_missing_word, operable, spell_levels
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -42,6 +44,8 @@ def as_series(values: Any, argument: str, rows: int) -> pl.Series:
 
 
 def _converted(values: Any) -> pl.Series:
+    if np.ma.isMaskedArray(values):
+        values = values.tolist()  # None where masked.
     # NumPy would spell a NaN among text as "nan", and so make an arm of it.
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim == 2 and array.shape[1] == 1:
@@ -64,22 +68,39 @@ def require_complete(column: pl.Series, role: str) -> None:
         )
     missing = column.null_count()
     if column.dtype.is_float():
-        missing += int(column.is_nan().sum())
+        missing += int(operable(column).is_nan().sum())
     if missing:
-        raise missing_values(column, role, missing)
+        raise LiftwoodError(
+            f"The {role} column {column.name!r} is missing (null or NaN) in {missing:,} of "
+            f"{len(column):,} rows. Fill those in, or drop those rows."
+        )
 
 
-def missing_values(column: pl.Series, role: str, count: int) -> LiftwoodError:
-    return LiftwoodError(
-        f"The {role} column {column.name!r} is missing (null, NaN or blank) in {count:,} of "
-        f"{len(column):,} rows. Fill those in, or drop those rows."
-    )
+def level_names(column: pl.Series, levels: pl.Series, role: str, named: object) -> list[str]:
+    """A name for each distinct value. Words such as NA are missing, unless the user `named` one."""
+    names = spell_levels(levels)
+    is_gap = [
+        is_missing_word(name) and not (name and find_label([name], named) == 0) for name in names
+    ]
+    if any(is_gap):
+        gaps = levels.filter(is_gap)
+        count = operable(column).is_in(gaps.implode()).sum()
+        raise LiftwoodError(
+            f"The {role} column {column.name!r} is missing ({quoted(sorted(gaps))}) in {count:,} "
+            f"of {len(column):,} rows. Fill those in, drop those rows, or rename a real value."
+        )
+    return names
 
 
 def finite_numbers(column: pl.Series, role: str, fix: str = "Convert it to numbers.") -> Floats:
+    if isinstance(column.dtype, pl.Categorical | pl.Enum):
+        # A pandas category of numbers or Booleans arrives with its levels as text.
+        text = operable(column).cast(pl.String).replace({"false": "0", "true": "1"})
+        numbers = text.cast(pl.Float64, strict=False).alias(column.name)
+        column = numbers if numbers.null_count() == column.null_count() else column
     require_complete(column, role)
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        found = column.unique(maintain_order=True).head(5).cast(pl.String, strict=False)
+        found = operable(column).unique(maintain_order=True).head(5).cast(pl.String, strict=False)
         raise LiftwoodError(
             f"The {role} column {column.name!r} must hold numbers, but has type {column.dtype}, "
             f"with values such as {quoted(found)}. {fix}"

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from liftwood.experiment.arms import MOST_ARMS, read_arms
 from liftwood.experiment.columns import as_series, is_text
 from liftwood.experiment.experiment import Experiment
 from liftwood.experiment.labels import find_label
+from liftwood.experiment.roles import column_name
 from liftwood.experiment.targets import unpack_target
 from liftwood.tables import Frame, Rows, collect, require_columns, scan
 
@@ -51,7 +52,7 @@ def as_experiment(
     if treatment is None:
         given["outcome"], given["treatment"], carried = unpack_target(y)
         _adopt(given, carried)
-    if "features" not in given and not isinstance(y, str):
+    if "features" not in given and not isinstance(y, str | Integral):
         given.setdefault("exclude", [])
     return _built(scan(data), given)
 
@@ -76,6 +77,8 @@ def _adopt(given: dict[str, Any], carried: dict[str, Any]) -> None:
 def _built(source: Frame, given: dict[str, Any]) -> Experiment:
     rows = source.height if isinstance(source, pl.DataFrame) else _count_rows(source)
     taken = sources.column_names(source)
+    for role in given.keys() & {"outcome", "treatment", "cluster", "id", "weight"}:
+        given[role] = column_name(source, given[role])
     added: dict[str, pl.Series] = {}
     namesakes: dict[str, str] = {}
     for role in ("outcome", "treatment", "cluster", "id"):
@@ -138,12 +141,11 @@ def _propensity_by_arm(propensity: Any, arms: tuple[str, ...]) -> dict[str, Any]
     if hasattr(propensity, "columns") and all(isinstance(n, str) for n in propensity.columns):
         return {name: propensity[name] for name in propensity.columns}
     array = np.asarray(propensity)
-    columns = list(array.T) if array.ndim == 2 else [propensity]
     # With more arms, the order of unnamed columns would be a guess.
-    if len(arms) > 2 or len(columns) > 1:
+    if len(arms) > 2 or (array.ndim == 2 and array.shape[1] > 1):
         raise LiftwoodError(
             f"A propensity of shape {array.shape} does not say which of {quoted(arms)} each "
             "probability is for. Pass {arm: probabilities}; one array alone is the probability "
             "of the treated arm, when there is only one."
         )
-    return {arms[1]: columns[0]}
+    return {arms[1]: propensity}

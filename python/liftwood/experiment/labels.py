@@ -8,7 +8,7 @@ from numbers import Number
 
 import numpy as np
 
-from liftwood.tables import spell_value
+from liftwood.tables import spell_value, tidy_text
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _TRUTH_VALUES = {"false": Decimal(0), "true": Decimal(1)}
@@ -22,7 +22,7 @@ def find_label(labels: Sequence[str], wanted: object) -> int | None:
     """Where `wanted` is. Failing its own spelling, 1, "1.0" and True stand for each other."""
     if not isinstance(wanted, str | Number | np.generic | date | time | timedelta):
         return None
-    spelled = spell_value(wanted)
+    spelled = tidy_text(spell_value(wanted))
     if spelled in labels:
         return labels.index(spelled)
     number = as_number(spelled)

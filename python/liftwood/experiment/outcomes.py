@@ -4,9 +4,15 @@ import numpy as np
 import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted, warn
-from liftwood.experiment.columns import Floats, finite_numbers, read_only, require_complete
+from liftwood.experiment.columns import (
+    Floats,
+    finite_numbers,
+    level_names,
+    read_only,
+    require_complete,
+)
 from liftwood.experiment.labels import find_label, natural_order
-from liftwood.tables import spell
+from liftwood.tables import operable
 
 
 def read_outcomes(column: pl.Series, positive: object) -> Floats:
@@ -14,8 +20,10 @@ def read_outcomes(column: pl.Series, positive: object) -> Floats:
         fix = "Name the value that is the event with positive= (--positive), or convert it."
         return finite_numbers(column, "outcome", fix)
     require_complete(column, "outcome")
-    levels = column.unique()
-    labels = spell(levels).to_list()
+    values = operable(column)
+    levels = values.unique()
+    names = level_names(column, levels, "outcome", positive)
+    labels = list(dict.fromkeys(names))
     event = find_label(labels, positive)
     if event is None:
         raise LiftwoodError(
@@ -28,4 +36,6 @@ def read_outcomes(column: pl.Series, positive: object) -> Floats:
             f"The outcome column {column.name!r} has {len(labels):,} different values. Only "
             f"{labels[event]!r} counts as the event, and {quoted(others)} all count as none."
         )
-    return read_only((column == levels.slice(event, 1)).to_numpy().astype(np.float64))
+    events = levels.filter([name == labels[event] for name in names])
+    is_event = values == events if len(events) == 1 else values.is_in(events.implode())
+    return read_only(is_event.to_numpy().astype(np.float64))

@@ -1,14 +1,23 @@
 """Which column does what."""
 
+import re
 from collections.abc import Iterable, Sequence
-from typing import TypeAlias
+from numbers import Integral
+from typing import Any, TypeAlias
 
 from liftwood import arguments
-from liftwood.errors import LiftwoodError, quoted
+from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment.sources import column_names
 from liftwood.tables import Frame, require_columns
 
 Names: TypeAlias = str | Iterable[str]
+_SAVED_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0(\.\d+)*")
+
+
+def column_name(source: Frame, value: Any) -> Any:
+    """A column that pandas names by an integer is known by its digits. The rest stay as given."""
+    is_name = isinstance(value, Integral) and str(value) in column_names(source)
+    return str(value) if is_name else value
 
 
 def role_columns(source: Frame, roles: Sequence[tuple[str, object]]) -> dict[str, str]:
@@ -17,9 +26,11 @@ def role_columns(source: Frame, roles: Sequence[tuple[str, object]]) -> dict[str
     by_column: dict[str, str] = {}
     for role, name in roles:
         if not isinstance(name, str):
+            fix = "Add the values to the data as a column, and give its name."
+            if isinstance(text := column_name(source, name), str):
+                fix = f"Write it as text: {role}={text!r}."
             raise LiftwoodError(
-                f"{role}= must be the name of one column, not {type(name).__name__}. "
-                "Add the values to the data as a column, and give its name."
+                f"{role}= must be the name of one column, not {type(name).__name__}. {fix}"
             )
         if name not in known:
             require_columns(source, [name], role)
@@ -34,6 +45,7 @@ def role_columns(source: Frame, roles: Sequence[tuple[str, object]]) -> dict[str
 
 def listed_columns(source: Frame, argument: str, names: Names, role: str) -> list[str]:
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    listed = [column_name(source, name) for name in listed]
     if wrong := [name for name in listed if not isinstance(name, str)]:
         raise LiftwoodError(f"{argument}= must list column names, not {quoted(wrong)}.")
     require_columns(source, listed, role)
@@ -46,8 +58,7 @@ def choose_features(
     """None if the user has not said."""
     excluded = [] if exclude is None else listed_columns(source, "exclude", exclude, "excluded")
     if features is None:
-        taken = {*roles, *excluded}
-        return None if exclude is None else [n for n in column_names(source) if n not in taken]
+        return None if exclude is None else _remaining(column_names(source), {*roles, *excluded})
     chosen = listed_columns(source, "features", features, "feature")
     for name in chosen:
         if name in roles:
@@ -60,8 +71,23 @@ def choose_features(
     return chosen
 
 
-def choose_categorical(source: Frame, features: list[str] | None, names: Names) -> tuple[str, ...]:
-    listed = listed_columns(source, "categorical", names, "categorical")
+def _remaining(columns: list[str], taken: set[str]) -> list[str]:
+    features = [name for name in columns if name not in taken]
+    # In a file, a first column without a name becomes column_1; polars numbers every column so.
+    unnamed = columns[0] if columns[0] == "column_1" and "column_2" not in columns else None
+    if indexes := [name for name in features if name == unnamed or _SAVED_INDEX.fullmatch(name)]:
+        warn(
+            f"The features include {quoted(indexes)}, which looks like a saved pandas index. Row "
+            "numbers say nothing about new rows: add it to exclude= (--exclude), or list the "
+            "features with features= if it is one."
+        )
+    return features
+
+
+def choose_categorical(
+    source: Frame, features: list[str] | None, names: Names | None
+) -> tuple[str, ...]:
+    listed = [] if names is None else listed_columns(source, "categorical", names, "categorical")
     if features is not None and (unused := [name for name in listed if name not in features]):
         raise LiftwoodError(
             f"categorical= lists {quoted(unused)}, but only features can be categories. "

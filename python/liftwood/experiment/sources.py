@@ -31,7 +31,7 @@ def column_names(source: Frame) -> list[str]:
 
 def read_columns(source: Frame, names: Sequence[str]) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame):
-        return pl.DataFrame([source.get_column(name) for name in names])
+        return pl.DataFrame({name: source.get_column(name) for name in names})
     # By position, since polars takes a name like "^a$" or "*" for a pattern.
     known = column_names(source)
     return collect(source.select(pl.nth([known.index(name) for name in names])))
