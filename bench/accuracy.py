@@ -26,6 +26,7 @@ CTS_FORESTS = [
 ]
 
 PEER_FOREST = Peer("econml CausalForestDML", peers.causal_forest)
+DEFAULT_PEER_FOREST = Peer("econml CausalForestDML, its defaults", peers.default_causal_forest)
 PEERS = [
     Peer("econml T-learner, 30 trees", peers.t_learner),
     Peer("econml X-learner, 4 leaves", peers.x_learner_small),
@@ -86,10 +87,10 @@ def cts_paper() -> Table:
 
 
 def intervals() -> Table:
-    yield ["Task", "Method", "Coverage of 95% intervals", "Mean width", "Over the peer's", "Error"]
+    yield ["Task", "Method", "Coverage of 95% intervals", "Mean width", "Ours over it", "Error"]
     for task in (tasks.NIE_WAGER["B"], tasks.RARE_CAMPAIGN):
-        peer_width = by_seed(Prediction.width, PEER_FOREST, task).mean()
-        for method in (FOREST, PEER_FOREST):
+        our_width = by_seed(Prediction.width, FOREST, task).mean()
+        for method in (FOREST, DEFAULT_PEER_FOREST, PEER_FOREST):
             covered = by_seed(Prediction.coverage, method, task)
             width = by_seed(Prediction.width, method, task).mean()
             yield [
@@ -97,6 +98,6 @@ def intervals() -> Table:
                 method.name,
                 f"{covered.mean():.1%} ± {standard_error(covered):.1%}",
                 f"{width:#.3g}",
-                f"{width / peer_width:.2f}x",
+                f"{our_width / width:.2f}x",
                 f"{errors(method, task).mean():#.3g}",
             ]

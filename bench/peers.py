@@ -73,6 +73,11 @@ def causal_forest(confounded: bool, rows: int):
     return CausalForestDML(**_double_ml(confounded), min_samples_leaf=forest_leaf_rows(rows))
 
 
+def default_causal_forest(confounded: bool, rows: int):
+    """econml's own leaves and folds."""
+    return CausalForestDML(**_double_ml(confounded) | {"cv": 2})
+
+
 def forest_leaf_rows(rows: int) -> int:
     """econml's default of 5 is too noisy, and slower, on all but small tables."""
     return max(5, rows // 400)

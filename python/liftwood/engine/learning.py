@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.engine.bins import Binned
+from liftwood.engine.formula import outputs_of
+from liftwood.engine.scoring import Predictor
 from liftwood.progress import progress_bar
 
 
@@ -53,10 +55,6 @@ def score_rows(
     rows: Binned, ensemble: _core.Ensemble, chosen: NDArray[np.bool_], logistic: bool, threads: int
 ) -> NDArray[np.float64]:
     """The ensemble's means or probabilities for the chosen rows."""
-    head = _core.Head.of(1, [("sigmoid", [0], (), 0.0)], [int(logistic)])
-    numbers = np.flatnonzero(chosen).astype(np.uint32)
-    out = np.empty((1, len(numbers)))
-    _core.Scorer(rows.binning.bins, [ensemble], head).score_binned(
-        rows.matrix, numbers, out, threads
-    )
-    return out.ravel()
+    (total,) = outputs_of(ensemble)
+    predictor = Predictor.of(rows.binning, [total.sigmoid() if logistic else total])
+    return predictor.of_binned(rows.matrix, chosen, threads).ravel()

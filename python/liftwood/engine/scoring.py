@@ -45,8 +45,8 @@ class Predictor:
 
     @property
     def ensemble(self) -> _core.Ensemble:
-        """The trees of a forest or of plain boosting. They follow any that centre the outcome."""
-        return self.ensembles[-1]
+        """The trees of a forest or of plain boosting. Those that only assist have one output."""
+        return max(self.ensembles, key=lambda ensemble: ensemble.width)
 
     def importances(self) -> Scores:
         gains = self.ensemble.importances(len(self.binning.schema.features))
@@ -64,10 +64,19 @@ class Predictor:
 
         return compute
 
+    def of_binned(
+        self, matrix: NDArray[np.uint8], chosen: NDArray[np.bool_], threads: int
+    ) -> Scores:
+        """Every output for the chosen training rows."""
+        numbers = np.flatnonzero(chosen).astype(np.uint32)
+        out = np.empty((self.head.width, len(numbers)))
+        self._scorer.score_binned(matrix, numbers, out, threads)
+        return out
+
     def variances(self, columns: Sequence[Column], threads: int) -> Scores:
         """Of each effect, if `ensemble` is a causal forest."""
-        out = np.empty((self.head.width - 1, len(columns[0][0])))
-        self._scorer.variances(columns, len(self.ensembles) - 1, out, threads)
+        out = np.empty((self.ensemble.width // 2 - 1, len(columns[0][0])))
+        self._scorer.variances(columns, self.ensembles.index(self.ensemble), out, threads)
         return out
 
     def _inputs(self, columns: Sequence[Column], chosen: range, threads: int) -> Scores:

@@ -71,10 +71,14 @@ class Experiment:
         categorical: Names = (),
     ) -> None:
         self.goal = arguments.choice("goal", goal, ("max", "min"))
+        self.source: Frame = sources.repeatable(scan(data))
+        treatment, outcome, id, cluster, weight = (
+            roles.column_name(self.source, name)
+            for name in (treatment, outcome, id, cluster, weight)
+        )
         self.treatment, self.outcome, self.positive = treatment, outcome, positive
         self.id, self.cluster = id, cluster
         self.weight = weight if isinstance(weight, str) else None
-        self.source: Frame = sources.repeatable(scan(data))
 
         optional = [("id", id), ("cluster", cluster), ("weight", self.weight)]
         optional += [("propensity", name) for name in propensity_columns(propensity)]

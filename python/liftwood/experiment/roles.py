@@ -26,11 +26,9 @@ def role_columns(source: Frame, roles: Sequence[tuple[str, object]]) -> dict[str
     by_column: dict[str, str] = {}
     for role, name in roles:
         if not isinstance(name, str):
-            fix = "Add the values to the data as a column, and give its name."
-            if isinstance(text := column_name(source, name), str):
-                fix = f"Write it as text: {role}={text!r}."
             raise LiftwoodError(
-                f"{role}= must be the name of one column, not {type(name).__name__}. {fix}"
+                f"{role}= must be the name of one column, not {type(name).__name__}. "
+                "Add the values to the data as a column, and give its name."
             )
         if name not in known:
             require_columns(source, [name], role)

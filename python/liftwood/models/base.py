@@ -97,11 +97,16 @@ class UpliftModel(Estimator[Fitted], ABC):
             )
 
         def compute(columns: Sequence[Column], threads: int) -> Scores:
-            effects = predictor.outputs(self._effects)(columns, threads)
-            margins = z * np.sqrt(predictor.variances(columns, threads))
-            return np.hstack([effects, effects - margins, effects + margins]).reshape(
-                len(names), -1
+            # A causal forest's outputs go on, after its effects, with their biases.
+            effects, biases = np.split(
+                predictor.outputs(range(1, 1 + 2 * len(treated)))(columns, threads), 2
             )
+            margins = z * np.sqrt(predictor.variances(columns, threads))
+            ends = (
+                effects + np.minimum(biases, 0) - margins,
+                effects + np.maximum(biases, 0) + margins,
+            )
+            return np.stack([effects, *ends], axis=1).reshape(len(names), len(effects[0]))
 
         return self._frame(data, keep, compute, partial(_columns, "uplift", names), Census())
 

@@ -10,8 +10,8 @@ from liftwood.experiment.columns import Floats
 
 # A candidate is scaled like an effect already, so its weight is of about this size.
 _PRIOR_WEIGHT = 0.7
-# The chi-square that choosing among the candidates wins on pure noise.
-_BY_CHANCE = 4.0
+# The chi-square that pure noise may win: for one candidate, and for a choice among them all.
+_BY_CHANCE = (1.5, 3.5)
 
 
 def mixture(one: Floats, other: Floats, targets: Floats, weights: Floats) -> Floats:
@@ -34,7 +34,8 @@ def blend(
 ) -> tuple[Floats, float]:
     """Non-negative weights and a bias for candidates x rows, by weighted least squares.
 
-    The weights shrink to 0 as their gain over a constant nears what chance would give.
+    It moves from a constant to the first candidate, which is the simplest, and from there to all
+    of them. Each move shrinks to nothing as its gain nears what chance would give.
     """
     totals = np.bincount(folds, weights)
     totals[totals == 0] = 1
@@ -48,13 +49,25 @@ def blend(
         np.einsum("ir,jr->ij", centred * weights, centred),
         np.einsum("ir,r->i", centred, pulls),
     )
-    noise = np.square(pulls).sum() / weights.sum()
-    shares = _non_negative(gram + np.eye(len(gram)) * noise / _PRIOR_WEIGHT**2, scores)
 
-    evidence = np.einsum("i,ir->r", shares, centred) * pulls
-    draws = evidence if groups is None else np.bincount(groups, evidence)
-    chi_square = draws.sum() ** 2 / (np.square(draws - draws.mean()).sum() or 1.0)
-    shares *= 1 - _BY_CHANCE / chi_square if chi_square > _BY_CHANCE else 0
+    def predicted(shares: Floats) -> Floats:
+        return np.asarray(np.einsum("i,ir->r", shares, centred))
+
+    # The noise is what the best fit leaves, or a strong signal would count against itself.
+    errors = pulls - weights * predicted(_non_negative(gram, scores))
+    penalised = (
+        gram + np.eye(len(gram)) * np.square(errors).sum() / weights.sum() / _PRIOR_WEIGHT**2
+    )
+    shares = np.zeros(len(gram))
+    for count, by_chance in ((1, _BY_CHANCE[0]), (len(gram), _BY_CHANCE[1])):
+        move = (
+            np.pad(_non_negative(penalised[:count, :count], scores[:count]), (0, len(gram) - count))
+            - shares
+        )
+        draws = predicted(move) * errors
+        variance = np.square(draws if groups is None else np.bincount(groups, draws)).sum()
+        gain = float(move @ (scores - gram @ shares)) ** 2
+        shares += move * (1 - by_chance * variance / gain if gain > by_chance * variance else 0)
     return shares, average - float(shares @ np.average(candidates, axis=1, weights=weights))
 
 

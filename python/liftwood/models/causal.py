@@ -2,12 +2,18 @@
 
 from dataclasses import replace
 
-from liftwood.engine import ForestSettings, Predictor, fit_forest
+import numpy as np
+
+from liftwood.engine import CrossFit, ForestSettings, Predictor, Term, fit_forest
+from liftwood.engine.crossfit import within
 from liftwood.engine.formula import outputs_of
 from liftwood.experiment import Experiment
+from liftwood.experiment.columns import Floats
 from liftwood.experiment.learning import NUISANCE, cross_fit
+from liftwood.experiment.propensity import own_chances
 from liftwood.models.fitted import Fitted, trial_of
-from liftwood.models.nuisance import Outcomes
+from liftwood.models.learners import ADDITIVE
+from liftwood.models.nuisance import Outcomes, Pair
 
 # On this many rows a quick model centres about as well as a thorough one.
 _MANY_ROWS = 50_000
@@ -34,7 +40,33 @@ def grow_causal_forest(
     control, *treated = (
         total / weight for weight, total in zip(parts[::2], parts[1::2], strict=True)
     )
-    terms = [centre.term + control, *(mean - control for mean in treated)]
-    return Fitted.of(
-        experiment, Predictor.of(folds.rows.binning, terms), folds.rows, {"paired": True}
+    effects = [mean - control for mean in treated]
+    biases = _biases(experiment, folds, residuals, effects)
+    predictor = Predictor.of(folds.rows.binning, [centre.term + control, *effects, *biases])
+    return Fitted.of(experiment, predictor, folds.rows, {"paired": True})
+
+
+def _biases(
+    experiment: Experiment, folds: CrossFit, residuals: Floats, effects: list[Term]
+) -> list[Term]:
+    """What the forest misses of each effect, as far as a sparse additive model can tell.
+
+    A forest flattens slopes, most of all at the edges of the data. Little bags measure only its
+    variance, so intervals also need this.
+    """
+    chosen = np.random.default_rng(folds.seed).random(len(experiment)) < _MANY_ROWS / len(
+        experiment
     )
+    predicted = np.zeros((len(experiment.arms), len(experiment)))
+    forest = Predictor.of(folds.rows.binning, effects)
+    predicted[1:, chosen] = forest.of_binned(folds.rows.matrix, chosen, folds.threads)
+    # The outcomes were centred on the average arm, so the forest's effects are too.
+    predicted -= np.average(predicted, axis=0, weights=experiment.arm_counts)
+    missed = residuals - own_chances(predicted, experiment.arm_codes)
+    pairs = Pair.all_of(experiment)
+    weights = within(chosen, experiment.weights)
+    tasks = (
+        pair.r_task(ADDITIVE, missed, weights if weights[pair.rows].any() else None)
+        for pair in pairs
+    )
+    return [fit.term for fit in folds.fit(*tasks)]

@@ -73,8 +73,9 @@ class Estimator(Generic[State]):
         self.schema_.check(frame)
         if isinstance(rows, np.ndarray) and self._is_too_wide(rows.shape[1]):
             raise LiftwoodError(
-                f"The array has {rows.shape[1]:,} columns, but the model reads {quoted(self.features_)}, "
-                "and an array has no names to match them by. Give it the same columns as in training."
+                f"The array has {rows.shape[1]:,} columns, but the model reads "
+                f"{quoted(self.features_)}, and an array has no names to match them by. "
+                "Give it the same columns as in training."
             )
         return frame
 

@@ -1,5 +1,6 @@
 """The uplift forest."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -26,13 +27,18 @@ class UpliftForest(GrownModel):
     An argument that would do nothing under the chosen criterion is refused.
 
     Args:
-        criterion: "euclidean", "kl", "chi2", "cts" or "significance". "kl" and "chi2" need a
-            0/1 outcome. "cts" learns which arm is best; the others rank by the size of effects.
+        criterion: "causal", "euclidean", "kl", "chi2", "cts" or "significance". "causal" is honest
+            and locally centred, and gives intervals. "kl" and "chi2" need a 0/1 outcome. "cts"
+            learns which arm is best; the others rank by the size of effects.
         n_estimators: The number of trees.
-        max_depth: Splits from root to leaf, or None for no limit.
-        min_samples_leaf: The fewest rows in a leaf, over all arms.
+        max_depth: Splits from root to leaf, or None for no limit. "auto" is None for "causal", and
+            otherwise 8.
+        min_samples_leaf: The fewest rows in a leaf, over all arms. "auto" is 100, but for "causal"
+            a sixth of the square root of the rows, and at least 5.
         max_features: Features drawn at each node: a count, a share, "sqrt", "log2" or None for all.
+            "auto" is "sqrt", but for "causal" half of them, up to 20 more than "sqrt".
         max_samples: The share of each arm that a tree draws. By default 0.632, or 1 if `honest`.
+            For "causal" it is 0.5, which is also the most.
         bootstrap: Whether it draws with replacement. By default only "cts" does, unless `honest`.
         max_bins: The most bins for a numeric feature, besides the one for missing values.
         min_samples_treatment: The fewest rows of each arm in a child; not for "cts". By default
@@ -44,7 +50,8 @@ class UpliftForest(GrownModel):
             from the control, against differences between treated arms. By default 0.5.
         normalize: For the divergences: whether gains are divided by the published normaliser,
             as they are by default.
-        honest: Whether leaves are estimated on rows that took no part in growing.
+        honest: Whether leaves are estimated on rows that took no part in growing. By default only
+            under "causal", which is always honest.
         honest_share: The share of a tree's rows that estimate. By default 0.5.
         min_child_share: The least share of a node's rows that each child keeps. By default
             0.05 wherever a feature has such a cut, and no limit for "cts".
@@ -55,14 +62,25 @@ class UpliftForest(GrownModel):
     """
 
     criterion: str = "causal"
-    n_estimators: int = 100
-    max_depth: int | None = 8
-    min_samples_leaf: int = 100
-    max_features: int | float | str | None = "sqrt"
+    n_estimators: int = 200
+    max_depth: int | str | None = "auto"
+    min_samples_leaf: int | str = "auto"
+    max_features: int | float | str | None = "auto"
     _: KW_ONLY
     max_samples: float | None = None
     bootstrap: bool | None = None
     single_feature_chance: float = 0.0
+
+    def _sizes(self, experiment: Experiment) -> list[object]:
+        usual: list[object] = [8, 100, "sqrt"]
+        if self.criterion == "causal":
+            # Honest leaves do not flatter noise, so they can be small, and have less bias for it.
+            features = len(experiment.features)
+            root = math.ceil(math.sqrt(features))
+            leaf = max(5, round(math.sqrt(len(experiment)) / 6))
+            usual = [None, leaf, max(root, min(math.ceil(features / 2), root + 20))]
+        given = super()._sizes(experiment)
+        return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
 
     def _sampling(self) -> dict[str, Any]:
         is_causal, is_honest = self.criterion == "causal", self._is_honest

@@ -35,8 +35,8 @@ class _Shaped(UpliftModel):
     """The positional arguments, whose order and defaults each model sets for itself."""
 
     criterion: str
-    max_depth: int | None
-    min_samples_leaf: int
+    max_depth: int | str | None
+    min_samples_leaf: int | str
     max_features: int | float | str | None
 
 
@@ -110,10 +110,14 @@ class GrownModel(_Shaped):
         chosen = pl.Series(arms).gather(metrics.best_arms(effects, experiment.sign))
         return experiment.sign * metrics.policy_value(experiment, chosen).value
 
+    def _sizes(self, experiment: Experiment) -> list[object]:
+        return [self.max_depth, self.min_samples_leaf, self.max_features]
+
     def _settings(self, experiment: Experiment) -> ForestSettings:
         criterion = arguments.choice("criterion", self.criterion, CRITERIA)
         self._refuse_unused(criterion, experiment)
-        min_leaf_rows = arguments.count("min_samples_leaf", self.min_samples_leaf)
+        depth, leaf_rows, max_features = self._sizes(experiment)
+        min_leaf_rows = arguments.count("min_samples_leaf", leaf_rows)
         arm_rows, arm_share = "min_samples_treatment", 1 / len(experiment.arms)
         if criterion == "cts":
             # Inheriting is for the odd leaf that is short of an arm, however unequal the arms are.
@@ -134,12 +138,10 @@ class GrownModel(_Shaped):
                 "control_weight", or_default(self.control_weight, 0.5), 0, 1
             ),
             normalise=arguments.flag("normalize", or_default(self.normalize, True)),
-            max_depth=arguments.count(
-                "max_depth", or_default(self.max_depth, arguments.MOST_ROWS), least=0
-            ),
+            max_depth=arguments.count("max_depth", or_default(depth, arguments.MOST_ROWS), least=0),
             min_leaf_rows=min_leaf_rows,
             min_child_share=arguments.number("min_child_share", child_share, 0, 0.5, "[)"),
-            features_per_split=_features_per_split(self.max_features, len(experiment.features)),
+            features_per_split=_features_per_split(max_features, len(experiment.features)),
             draws_afresh=criterion == "cts",
             honest_share=honest_share if self._is_honest else None,
             seed=arguments.seed(self.random_state),

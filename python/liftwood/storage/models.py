@@ -140,9 +140,9 @@ def _fitted(sections: dict[str, bytes]) -> Fitted:
     provenance = Provenance.from_dict(json.loads(sections["provenance"]))
     details, judged = json.loads(sections["details"]), sections.get("evaluation")
     evaluation = None if judged is None else Evaluation.from_dict(json.loads(judged))
-    return Fitted(
-        roles, *_engine_parts(sections, len(roles.arms)), provenance, {**details}, evaluation
-    )
+    # A causal forest also has an output for each effect's bias.
+    outputs = len(roles.arms) + (len(roles.arms) - 1 if "paired" in details else 0)
+    return Fitted(roles, *_engine_parts(sections, outputs), provenance, {**details}, evaluation)
 
 
 def _json(content: Any) -> bytes:

@@ -15,7 +15,7 @@ use crate::workers::Progress;
 /// Scale `k` has `4^k` times the variance of a coefficient's estimate. Scale 0 has none.
 const SCALES: usize = 13;
 /// Imagined parts that lend their weight to the prior: at scale 0, and spread over the others.
-const IMAGINED: [f64; 2] = [2.0, 0.5];
+const IMAGINED: [f64; 2] = [1.0, 0.5];
 const MOST_SWEEPS: usize = 30;
 /// A sweep that moves the fit by less than this many variances of a coefficient is the last.
 const SETTLED: f64 = 0.05;
@@ -62,11 +62,7 @@ impl Additive {
         let mut fitted: Vec<Vec<Table>> =
             self.features.iter().map(|(parts, _)| vec![[0.0; BINS]; parts.len()]).collect();
         let [mut gradients, mut hessians] = [(); 2].map(|()| vec![0.0; state.scores.len()]);
-        let imagined: Mixture =
-            std::array::from_fn(
-                |scale| if scale == 0 { IMAGINED[0] } else { IMAGINED[1] / SCALES as f64 },
-            );
-        let (mut mixtures, mut freedom) = ([imagined; 3], 1.0);
+        let (mut mixtures, mut freedom) = ([likeliest_mixture(&[]); 3], 1.0);
         let (rows, is_logistic) =
             ((state.rows - state.held_out.len()) as f64, state.loss == Loss::Logistic);
         for sweep in 0..MOST_SWEEPS {
@@ -74,7 +70,7 @@ impl Additive {
             // The sandwich estimate, which holds for sampling weights and precision weights alike.
             let noise = totals.squares / totals.hessian * rows / (rows - freedom).max(1.0);
             let noise = noise.max(if is_logistic { 1.0 } else { 1e-10 });
-            let (mut seen, mut moved) = ([imagined; 3], 0.0);
+            let (mut evidence, mut moved) = ([const { Vec::new() }; 3], 0.0);
             freedom = 1.0;
             for ((parts, bins), fitted) in self.features.iter().zip(&mut fitted) {
                 let mut sums = Sums::of(bins, &gradients, &hessians);
@@ -95,12 +91,12 @@ impl Additive {
                 tables.constant += step(&mut sums, [mean; BINS])[0];
                 for (part, fitted) in parts.iter().zip(fitted) {
                     let family = part.family as usize;
-                    let (table, chances, used) =
+                    let (table, likelihoods, used) =
                         sums.posterior(part, fitted, noise, &mixtures[family]);
                     let taken =
                         step(&mut sums, std::array::from_fn(|bin| table[bin] - fitted[bin]));
                     fitted.iter_mut().zip(taken).for_each(|(value, taken)| *value += taken);
-                    seen[family].iter_mut().zip(chances).for_each(|(seen, chance)| *seen += chance);
+                    evidence[family].push(likelihoods);
                     freedom += used;
                 }
                 let change = change.map(|value| value as f32);
@@ -110,7 +106,7 @@ impl Additive {
                     *score += change[usize::from(bin)];
                 }
             }
-            mixtures = seen;
+            mixtures = evidence.map(|parts| likeliest_mixture(&parts));
             if (sweep >= 2 && moved < SETTLED * noise) || progress.is_stopped() {
                 break;
             }
@@ -131,7 +127,7 @@ impl Sums {
         Self { gradients: cells.map(|cell| cell[0]), hessians: cells.map(|cell| cell[1]) }
     }
 
-    /// The part's new table, the chance of each scale, and the degrees of freedom used.
+    /// The part's new table, the likelihood of each scale, and the degrees of freedom used.
     fn posterior(
         &self,
         part: &Part,
@@ -164,10 +160,9 @@ impl Sums {
         });
         let top =
             posteriors.iter().fold(0.0, |top: f64, posterior| top.max(posterior.log_evidence));
-        let odds: Mixture = std::array::from_fn(|scale| {
-            mixture[scale] * libm::exp(posteriors[scale].log_evidence - top)
-        });
-        let chances = odds.map(|odd| odd / odds.iter().sum::<f64>());
+        let likelihoods =
+            posteriors.each_ref().map(|posterior| libm::exp(posterior.log_evidence - top));
+        let chances = chances(mixture, &likelihoods);
         let mean = |value: &dyn Fn(&Posterior) -> f64| {
             (0..SCALES).map(|at| chances[at] * value(&posteriors[at])).sum::<f64>()
         };
@@ -182,7 +177,7 @@ impl Sums {
                 None => table[at] = coefficient,
             }
         }
-        (table, chances, mean(&|posterior| posterior.freedom))
+        (table, likelihoods, mean(&|posterior| posterior.freedom))
     }
 }
 
@@ -235,6 +230,23 @@ impl Posterior {
             coefficients: solved,
         }
     }
+}
+
+fn chances(mixture: &Mixture, likelihoods: &Mixture) -> Mixture {
+    let odds: Mixture = std::array::from_fn(|scale| mixture[scale] * likelihoods[scale]);
+    let total: f64 = odds.iter().sum();
+    odds.map(|odd| odd / total)
+}
+
+/// How many of a family's parts have each scale, by expectation-maximisation.
+fn likeliest_mixture(parts: &[Mixture]) -> Mixture {
+    const STEPS: usize = 12;
+    let mut imagined = [IMAGINED[1] / SCALES as f64; SCALES];
+    imagined[0] = IMAGINED[0];
+    (0..STEPS).fold(imagined, |mixture, _| {
+        let chances = parts.iter().map(|likelihoods| chances(&mixture, likelihoods));
+        chances.fold(imagined, |sum, part| std::array::from_fn(|scale| sum[scale] + part[scale]))
+    })
 }
 
 fn dot(one: &Table, other: &Table) -> f64 {
