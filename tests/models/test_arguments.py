@@ -14,23 +14,24 @@ CHANGES = {
     "max_depth": (1, CRITERIA),
     "min_samples_leaf": (300, CRITERIA),
     "max_features": (1, CRITERIA),
-    "max_samples": (0.9, CRITERIA),
+    "max_samples": (0.3, CRITERIA),
     "single_feature_chance": (0.7, CRITERIA),
     "max_bins": (3, CRITERIA),
-    "honest": (True, CRITERIA),
+    "honest": (True, set(CRITERIA) - {"causal"}),
     "min_child_share": (0.45, CRITERIA),
     "random_state": (1, CRITERIA),
-    "min_samples_treatment": (150, DIVERGENCES | {"significance"}),
+    "min_samples_treatment": (150, DIVERGENCES | {"significance", "causal"}),
     "min_split": (150, {"cts"}),
     "n_reg": (50, {"cts"}),
     "control_weight": (1.0, DIVERGENCES),
     "normalize": (False, DIVERGENCES),
-    "honest_share": (0.3, ()),
+    "honest_share": (0.3, {"causal"}),
 }
 
 
 def effects(experiment, **settings):
-    forest = lw.UpliftForest(**{"n_estimators": 3} | settings)
+    sizes = {"n_estimators": 3, "max_depth": 8, "min_samples_leaf": 100, "max_features": "sqrt"}
+    forest = lw.UpliftForest(**sizes | settings)
     return forest.fit(experiment).predict_array(experiment)
 
 
@@ -43,6 +44,8 @@ def test_every_argument_is_covered():
 def test_each_argument_changes_the_result_or_is_refused(criterion, campaign):
     usual = effects(campaign, criterion=criterion)
     changes = CHANGES | {"bootstrap": (criterion != "cts", CRITERIA)}
+    if criterion == "causal":
+        del changes["honest"], changes["bootstrap"]  # It has no choice: see the wrong values.
     for name, (value, criteria) in changes.items():
         settings = {"criterion": criterion, name: value}
         if criterion in criteria:
@@ -74,7 +77,7 @@ def test_depth_counts_splits_and_leaves_keep_their_size(campaign):
         tree = lw.UpliftTree("significance", depth, min_samples_leaf=5).fit(campaign)
         assert max(rule.count(" and ") for rule in tree.rules()["rule"]) < max(depth, 1)
         assert tree.leaf_counts_ == [2**depth]
-    sizes = lw.UpliftTree(max_depth=None, min_samples_leaf=70).fit(campaign).rules()["rows"]
+    sizes = lw.UpliftTree("euclidean", None, min_samples_leaf=70).fit(campaign).rules()["rows"]
     assert 70 <= sizes.min() < 80
 
 
@@ -92,7 +95,10 @@ def test_depth_counts_splits_and_leaves_keep_their_size(campaign):
         {"max_samples": 0},
         {"max_bins": 256},
         {"n_reg": float("nan"), "criterion": "cts"},
-        {"control_weight": 2},
+        {"control_weight": 2, "criterion": "kl"},
+        {"honest": False, "criterion": "causal"},
+        {"bootstrap": True, "criterion": "causal"},
+        {"max_samples": 0.6, "criterion": "causal"},
         {"honest": "yes"},
         {"honest_share": 1, "honest": True},
         {"bootstrap": True, "honest": True},
@@ -110,8 +116,8 @@ def test_a_wrong_value_is_refused_by_name(wrong, campaign):
 
 
 def test_control_weight_needs_several_treated_arms(trial, rng):
-    with pytest.raises(lw.LiftwoodError, match="control_weight does nothing"):
-        lw.UpliftTree(control_weight=0.3).fit(trial(rng.random((300, 2)), 0.1))
+    with pytest.raises(lw.LiftwoodError, match="control_weight does nothing with one treated arm"):
+        lw.UpliftTree("kl", control_weight=0.3).fit(trial(rng.random((300, 2)), 0.1))
 
 
 @pytest.mark.parametrize("criterion", ["kl", "chi2"])
@@ -141,7 +147,7 @@ def test_what_cannot_be_learnt_from_is_refused(column, message, trial, rng):
 def test_an_experiment_too_small_to_split_says_so(trial, rng):
     experiment = trial(rng.random((150, 2)), 0.2)
     with pytest.warns(lw.LiftwoodWarning, match="min_samples_leaf, which is 100"):
-        tree = lw.UpliftTree().fit(experiment)
+        tree = lw.UpliftTree("euclidean", min_samples_leaf=100).fit(experiment)
     control, treated = experiment.frame.group_by("arm").mean().sort("arm")["y"]
     assert tree.predict_array(experiment) == pytest.approx(treated - control)
 

@@ -13,12 +13,14 @@ def stump(criterion="euclidean", **settings):
     return lw.UpliftTree(criterion, max_depth=1, **settings)
 
 
-@pytest.mark.parametrize("honest", [False, True])
-def test_a_forest_recovers_effects(criterion, honest, trial, rng):
+def test_a_forest_recovers_effects(growth, trial, rng):
     x = rng.random((20_000, 4))
     effect = np.where(x[:, 0] > 0.5, 0.25, -0.15)
     experiment = trial(x, effect, baseline=0.3 + 0.3 * x[:, 1])
-    forest = lw.UpliftForest(criterion, 30, 4, 300, 3, honest=honest).fit(experiment)
+    forest = lw.UpliftForest(
+        n_estimators=30, max_depth=4, min_samples_leaf=300, max_features=3, **growth
+    )
+    forest.fit(experiment)
     assert np.abs(forest.predict_array(experiment) - effect).mean() < 0.04
     assert forest.importances()["feature"][0] == "column_0"
 
@@ -108,7 +110,7 @@ def test_a_control_without_conversions_does_not_hide_the_obvious_split(criterion
 def test_honest_leaves_do_not_flatter_noise_and_adaptive_ones_do(trial, rng):
     def squared_z(honest, experiment):
         """Near 1 if the leaves' effects are plain noise around 0."""
-        leaves = lw.UpliftTree(min_samples_leaf=40, honest=honest).fit(experiment).rules()
+        leaves = lw.UpliftTree("euclidean", 3, 40, honest=honest).fit(experiment).rules()
         return (leaves["uplift_1"] ** 2 * leaves["rows"]).mean()
 
     noise = [trial(rng.random((2000, 10)), 0, baseline=0.5) for _ in range(15)]
@@ -116,22 +118,22 @@ def test_honest_leaves_do_not_flatter_noise_and_adaptive_ones_do(trial, rng):
     assert np.mean([squared_z(False, each) for each in noise]) > 3
 
 
-@pytest.mark.parametrize("honest", [False, True])
-def test_an_arm_of_five_rows_neither_stunts_trees_nor_breaks_them(criterion, honest, rng):
+def test_an_arm_of_five_rows_neither_stunts_trees_nor_breaks_them(growth, rng):
     x, arm = rng.random((4000, 2)), rng.integers(0, 2, 4000)
     arm[:5] = 2
     effect = np.where(x[:, 0] > 0.5, 0.3, -0.3)
     y = rng.random(len(x)) < 0.4 + effect * (arm == 1)
     y[:5] = [1, 0, 0, 0, 0]
     inherits_means = pytest.warns(lw.LiftwoodWarning, match="'2' has fewer rows than a tree")
-    with inherits_means if criterion == "cts" else nullcontext():
-        forest = lw.UpliftForest(criterion, 20, honest=honest).fit(x, y, treatment=arm, control=0)
+    with inherits_means if growth["criterion"] == "cts" else nullcontext():
+        forest = lw.UpliftForest(n_estimators=20, max_depth=8, min_samples_leaf=100, **growth)
+        forest.fit(x, y, treatment=arm, control=0)
     effects = forest.predict_array(x)
     assert np.isfinite(effects).all()
     assert np.corrcoef(effects[:, 0], effect)[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("criterion", ["cts", "euclidean", "significance"])
+@pytest.mark.parametrize("criterion", ["causal", "cts", "euclidean", "significance"])
 def test_effects_are_in_the_outcomes_own_units(criterion, rng):
     x, arm = rng.random((2000, 3)), rng.integers(0, 2, 2000)
     y = rng.normal(arm * (x[:, 0] - 0.5))
@@ -156,7 +158,7 @@ def test_rows_of_weight_zero_add_nothing(criterion, rng):
 
 def test_a_constant_outcome_has_no_effect(criterion, trial, rng):
     experiment = trial(rng.random((500, 2)), 0, baseline=0)
-    with pytest.warns(lw.LiftwoodWarning, match="No split"):
+    with pytest.warns(lw.LiftwoodWarning, match="the same in every row"):
         forest = lw.UpliftForest(criterion, 3).fit(experiment)
     assert not forest.predict_array(experiment).any()
     assert not forest.feature_importances_.any()
@@ -186,4 +188,5 @@ def test_observational_data_is_refused_unless_the_user_insists(public_data):
     roles = {"treatment": "treatment", "outcome": "y", "features": [f"x{n + 1}" for n in range(25)]}
     with pytest.raises(lw.LiftwoodError, match="propensity"):
         lw.UpliftForest().fit(rows, **roles)
-    assert lw.UpliftForest().fit(rows, propensity="constant", **roles).arms_ == ["0", "1"]
+    forest = lw.UpliftForest(min_samples_leaf=20)
+    assert forest.fit(rows, propensity="constant", **roles).arms_ == ["0", "1"]

@@ -12,14 +12,13 @@ BINARY_ONLY = ("kl", "chi2")
 KINDS_OF_TEXT = ("string", "enum")
 
 
-def model(is_forest, criterion, **settings):
+def grown(is_forest, criterion, **settings):
     if is_forest:
         return lw.UpliftForest(criterion, n_estimators=5, **settings)
     return lw.UpliftTree(criterion, **settings)
 
 
 every_criterion = pytest.mark.parametrize("criterion", CRITERIA)
-honest_or_not = pytest.mark.parametrize("honest", [False, True], ids=["adaptive", "honest"])
 forest_or_tree = pytest.mark.parametrize("is_forest", [True, False], ids=["forest", "tree"])
 
 
@@ -27,11 +26,10 @@ def test_a_forest_with_default_arguments():
     check_model(lw.UpliftForest(criterion="kl"))
 
 
-@every_criterion
-@honest_or_not
 @forest_or_tree
-def test_every_model_splits_the_built_in_experiments_and_passes(criterion, honest, is_forest):
-    unfitted = model(is_forest, criterion, honest=honest)
+def test_every_model_splits_the_built_in_experiments_and_passes(growth, is_forest):
+    criterion, honest = growth["criterion"], growth["honest"]
+    unfitted = grown(is_forest, criterion, honest=honest, min_samples_leaf=80)
     accepted = [e for e in _built_in() if e.is_binary or criterion not in BINARY_ONLY]
     # Each takes one of them, so that a criterion meets all four.
     experiment = accepted[(2 * is_forest + honest) % len(accepted)]
@@ -44,7 +42,16 @@ def test_every_model_splits_the_built_in_experiments_and_passes(criterion, hones
 @given(data=st.data(), is_forest=st.booleans(), honest=st.booleans(), leaf=st.integers(1, 40))
 def test_every_model_on_drawn_experiments(criterion, data, is_forest, honest, leaf):
     experiment = data.draw(experiments(binary=True if criterion in BINARY_ONLY else None))
-    check_model(model(is_forest, criterion, honest=honest, min_samples_leaf=leaf), experiment)
+    honest = honest or criterion == "causal"
+    check_model(grown(is_forest, criterion, honest=honest, min_samples_leaf=leaf), experiment)
+
+
+def test_ties_between_splits_do_not_depend_on_the_order_of_four_arms():
+    kinds = ("decimal", "datetime", "large_integer", "enum", "float", "integer")
+    arms = ("10% off", "Zürich", "^.*$", "2")
+    shape = Shape(rows=505, arms=arms, binary=True, goal="max", features=kinds, gaps=False)
+    forest = lw.UpliftForest("euclidean", 5, 8, 5, "sqrt", honest=True)
+    check_model(forest, simulate(shape, 28770), skip=set(PROPERTIES) - {"renamed_arms"})
 
 
 @pytest.mark.parametrize("criterion", sorted(set(CRITERIA) - set(BINARY_ONLY)))

@@ -10,7 +10,7 @@ import pytest
 
 import liftwood as lw
 
-# With 64 arms either fit would run for many minutes.
+# Each fit would run for many minutes.
 ENDLESS_FIT = """
 import signal, sys, threading, time
 import numpy as np
@@ -21,7 +21,7 @@ def announce():
     main, seen = threading.main_thread().ident, 0
     while seen < 3:
         time.sleep(0.03)
-        seen = seen + 1 if sys._current_frames()[main].f_code.co_name == "fit_forest" else 0
+        seen = seen + 1 if sys._current_frames()[main].f_code.co_name == "{inside}" else 0
     print("growing", flush=True)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -29,23 +29,27 @@ rng, rows = np.random.default_rng(0), 200_000
 x, y, arm = rng.random((rows, 10)), rng.integers(0, 2, rows), rng.integers(0, 64, rows)
 threading.Thread(target=announce, daemon=True).start()
 try:
-    lw.{model}.fit(x, y, treatment=arm, control=0, propensity="constant")
+    lw.{call}
 except KeyboardInterrupt:
-    tree = lw.UpliftTree(max_depth=1).fit(x[:999], y[:999], treatment=arm[:999] % 2)
+    tree = lw.UpliftTree('kl', 1, 100).fit(x[:999], y[:999], treatment=arm[:999] % 2)
     print("interrupted", tree.leaf_counts_)
 """
+FIT = "fit(x, y, treatment=arm, control=0, propensity='constant')"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="SIGINT cannot be sent to one process")
 @pytest.mark.parametrize(
-    "model",
+    ("call", "inside"),
     [
-        "UpliftForest('kl', 100_000, max_depth=2)",
-        "UpliftTree('kl', max_depth=None, min_samples_leaf=2)",
+        (f"UpliftForest('kl', 100_000, max_depth=2).{FIT}", "fit_forest"),
+        (f"UpliftTree('kl', max_depth=None, min_samples_leaf=2).{FIT}", "fit_forest"),
+        ("BoostedClassifier(100_000, early_stopping=False).fit(x, y)", "learn"),
+        (f"TLearner(lw.BoostedRegressor(100_000, early_stopping=False)).{FIT}", "learn"),
     ],
+    ids=["forest", "tree", "boosting", "meta-learner"],
 )
-def test_ctrl_c_stops_a_fit_and_the_process_can_go_on(model):
-    command = [sys.executable, "-c", ENDLESS_FIT.format(model=model)]
+def test_ctrl_c_stops_a_fit_and_the_process_can_go_on(call, inside):
+    command = [sys.executable, "-c", ENDLESS_FIT.format(call=call, inside=inside)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
         try:
             assert child.stdout.readline() == "growing\n"

@@ -31,9 +31,10 @@ def stepped(trial, rng):
 
 @both_rules
 @pytest.mark.parametrize("goal", ["max", "min"])
-def test_pruning_keeps_the_real_split_and_drops_noise(by, goal, stepped):
+@pytest.mark.parametrize(("criterion", "share"), [("euclidean", 1), ("causal", 0.5)])
+def test_pruning_keeps_the_real_split_and_drops_noise(criterion, share, by, goal, stepped):
     train, validation = stepped(-0.2, 0.2, goal)
-    tree = lw.UpliftTree(max_depth=6, min_samples_leaf=30).fit(train)
+    tree = lw.UpliftTree(criterion, max_depth=6, min_samples_leaf=30).fit(train)
     truth = np.where(train.frame["step"] > 4, 0.2, -0.2)
     leaves, error = tree.leaf_counts_[0], np.mean((tree.predict_array(train) - truth) ** 2)
 
@@ -41,7 +42,7 @@ def test_pruning_keeps_the_real_split_and_drops_noise(by, goal, stepped):
     assert 2 <= tree.leaf_counts_[0] < 0.7 * leaves
     assert np.mean((tree.predict_array(train) - truth) ** 2) < error / 2
     assert all("step" in rule for rule in tree.rules()["rule"])
-    assert tree.rules()["rows"].sum() == len(train)
+    assert tree.rules()["rows"].sum() == pytest.approx(share * len(train), abs=4 * (1 - share))
 
 
 @pytest.mark.parametrize(("by", "leaves"), [("effect", 2), (None, 2), ("decision", 1)])
@@ -133,14 +134,14 @@ def check_rules(tree, rows):
 @settings(max_examples=40, phases=[Phase.generate])
 @given(experiments())
 def test_each_rule_selects_exactly_the_rows_of_its_leaf(experiment):
-    tree = lw.UpliftTree(max_depth=5, min_samples_leaf=8).fit(experiment)
+    tree = lw.UpliftTree("euclidean", max_depth=5, min_samples_leaf=8).fit(experiment)
     check_rules(tree, experiment.frame)
 
 
 def test_thresholds_are_printed_with_all_the_digits_that_matter(trial, rng):
     x = 1000 + rng.random(2000) / 1e6
     experiment = trial({"x": x}, np.where(x > np.median(x), 0.3, -0.3))
-    check_rules(lw.UpliftTree().fit(experiment), experiment.frame)
+    check_rules(lw.UpliftTree("euclidean").fit(experiment), experiment.frame)
 
 
 def test_a_rule_lists_all_its_levels(trial, rng):

@@ -46,8 +46,9 @@ def weights_used(case: Case) -> None:
 
 
 def propensities_used(case: Case) -> None:
-    chances = case.experiment.propensities / _tilt(case.experiment)
-    _require_moved(case, restated(case.experiment, propensities=chances), "propensities")
+    chances = case.experiment.chances * np.ones(len(case.experiment))
+    chances[1] /= _tilt(case.experiment)
+    _require_moved(case, restated(case.experiment, chances=chances), "propensities")
 
 
 def confounding(case: Case) -> None:
@@ -69,7 +70,7 @@ def confounding(case: Case) -> None:
 def _baseline(case: Case) -> Floats:
     if case.experiment.propensity != "given":
         return case.expected
-    # Restating changes the chances of the arms that a row did not get.
+    # Clipped chances add up to more than 1, so restating moves them.
     return case.effects(case.fit(restated(case.experiment)))
 
 

@@ -18,9 +18,9 @@ def restated(
     outcomes: Floats | None = None,
     goal: str | None = None,
     weights: Floats | None = None,
-    propensities: Floats | None = None,
+    chances: Floats | None = None,
 ) -> Experiment:
-    """Whatever is left out stays as it is. `propensities` are those of each row's own arm."""
+    """Whatever is left out stays as it is. `chances` are arms x rows, on any scale."""
     names, codes, table = arms or experiment.arms, experiment.arm_codes, experiment.frame
     table = table.with_columns(
         pl.Series(experiment.treatment, names).gather(codes),
@@ -31,11 +31,10 @@ def restated(
         weight = experiment.weight or unused_name("weight", table.columns)
         table = table.with_columns(pl.Series(weight, weights))
     stated: Propensity = experiment.propensity
-    if propensities is not None or stated == "given":
-        own = experiment.propensities if propensities is None else propensities
-        # An Experiment keeps only the chance of each row's own arm, so the others share the rest.
-        other = (1 - own) / (len(names) - 1)
-        stated = {arm: np.where(codes == code, own, other) for code, arm in enumerate(names)}
+    if chances is not None or stated == "given":
+        chances = experiment.chances if chances is None else chances
+        shares = np.broadcast_to(chances / chances.sum(axis=0), (len(names), len(codes)))
+        stated = dict(zip(names, shares, strict=True))
     return Experiment(
         table,
         treatment=experiment.treatment,
