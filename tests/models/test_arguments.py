@@ -91,7 +91,7 @@ def test_depth_counts_splits_and_leaves_keep_their_size(campaign):
         {"min_samples_leaf": 0.1},
         {"max_features": 0},
         {"max_features": 1.5},
-        {"max_features": "auto"},
+        {"max_features": "half"},
         {"max_samples": 0},
         {"max_bins": 256},
         {"n_reg": float("nan"), "criterion": "cts"},

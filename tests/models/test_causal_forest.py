@@ -58,7 +58,7 @@ def test_intervals_cover_the_truth_and_are_not_idly_wide(rng):
 
 
 def test_levels_are_nested_around_the_prediction(fitted, campaign):
-    wide, narrow = (fitted.predict_interval(campaign, level) for level in (0.95, 0.5))
+    wide, middle, narrow = (fitted.predict_interval(campaign, at) for at in (0.95, 0.8, 0.5))
     names = fitted.predict(campaign).columns
     assert wide.columns == [name + end for name in names for end in ("", "_low", "_high")]
     assert wide.select(names).equals(fitted.predict(campaign))
@@ -66,7 +66,10 @@ def test_levels_are_nested_around_the_prediction(fitted, campaign):
         order = [wide[f"{name}_low"], narrow[f"{name}_low"], wide[name], narrow[f"{name}_high"]]
         steps = np.diff([*order, wide[f"{name}_high"]], axis=0)
         assert (steps > 0).all()
-        assert (steps[0] + steps[1]) / steps[2] == pytest.approx(1.959964 / 0.674490)
+        # An allowance for bias moves one end. The rest is a normal quantile times an error.
+        assert steps[0] == pytest.approx(steps[3])
+        part = (middle[f"{name}_high"] - narrow[f"{name}_high"]).to_numpy() / steps[3]
+        assert part == pytest.approx((1.281552 - 0.674490) / (1.959964 - 0.674490), rel=1e-5)
 
 
 def test_intervals_are_the_same_lazily_in_parts_and_after_loading(fitted, campaign, tmp_path):

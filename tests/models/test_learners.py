@@ -49,7 +49,7 @@ def test_real_learners_on_text_and_gaps(meta_learner, learner, untidy, tmp_path)
         assert np.sqrt(np.mean((effects - truth) ** 2)) < truth.std() / 2
     assert not hasattr(learner, "n_features_in_")
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_array(experiment), effects)
-    with pytest.raises(lw.LiftwoodError, match="cannot hold .* Pickle the model"):
+    with pytest.raises(lw.LiftwoodError, match=r"cannot hold .* Pickle the model"):
         model.save(tmp_path / "model.lw")
     assert not list(tmp_path.iterdir())
 
@@ -60,10 +60,10 @@ def test_a_classifier_gives_probabilities(trial, rng):
     assert np.abs(outcomes.to_numpy() - [0.1, 0.3]).max() < 0.06
 
 
-def test_one_infinity_does_not_flatten_a_linear_learner(trial, rng):
+def test_a_few_infinities_do_not_flatten_a_linear_learner(trial, rng):
     x = rng.random(4000)
-    experiment = trial({"x": np.append(x[:-1], np.inf)}, 0.6 * x - 0.3)
-    effects = lw.DRLearner(Ridge()).fit(experiment).predict_array(pl.DataFrame({"x": [0.0, 1.0]}))
+    experiment = trial({"x": np.where(x > 0.998, np.inf, x)}, 0.6 * x - 0.3)
+    effects = lw.TLearner(Ridge()).fit(experiment).predict_array(pl.DataFrame({"x": [0.0, 1.0]}))
     assert effects[1] - effects[0] > 0.3
 
 
