@@ -126,7 +126,7 @@ def learn(
     jobs: Sequence[Job],
     threads: int,
     progress: Callable[[int], None] | None,
-) -> list[tuple[list[Ensemble], int]]: ...
+) -> list[list[Ensemble]]: ...
 def fit_uplift_forest(
     bins: Bins,
     matrix: NDArray[np.uint8],

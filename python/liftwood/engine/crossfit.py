@@ -101,7 +101,7 @@ class CrossFit:
                 fits[at] = self._outside_fit(task, task.learner)
         if jobs:
             learned = learn(self.rows, list(jobs.values()), self.threads, self.progress)
-            for at, (models, _) in zip(jobs, learned, strict=True):
+            for at, models in zip(jobs, learned, strict=True):
                 fits[at] = self._own_fit(models, tasks[at].logistic)
         self.memo.update({key: fits[at] for at, key in enumerate(keys) if key is not None})
         return [fits[at] for at in range(len(tasks))]

@@ -45,8 +45,8 @@ class Job:
 
 def learn(
     rows: Binned, jobs: Sequence[Job], threads: int, progress: bool | None
-) -> list[tuple[list[_core.Ensemble], int]]:
-    """For each job its models, and the number of rounds that they kept."""
+) -> list[list[_core.Ensemble]]:
+    """Each job's models."""
     with progress_bar("Boosting", sum(job.recipe.rounds for job in jobs), progress) as report:
         return _core.learn(rows.binning.bins, rows.matrix, rows.bin_counts, jobs, threads, report)
 

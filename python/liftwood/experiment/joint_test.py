@@ -64,9 +64,7 @@ def _findings(
     )
     jobs = [job(targets=flag) for flag in flags]
     least_z, held_out = NormalDist().inv_cdf(1 - _FALSE_ALARMS / len(tested)), halves == 0
-    for arm, flag, ((model,), _) in zip(
-        tested, flags, learn(sample, jobs, threads, False), strict=True
-    ):
+    for arm, flag, (model,) in zip(tested, flags, learn(sample, jobs, threads, False), strict=True):
         scores = score_rows(sample, model, held_out, False, threads)
         z, imbalance = _association(
             scores, flag[held_out], None if groups is None else groups[held_out]

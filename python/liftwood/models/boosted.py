@@ -131,7 +131,7 @@ class Boosting(Estimator[Boosted]):
             recipe=recipe,
             seed=seed,
         )
-        (((ensemble,), _),) = learn(rows, [job], threads, self._progress)
+        ((ensemble,),) = learn(rows, [job], threads, self._progress)
         (total,) = outputs_of(ensemble)
         predictor = Predictor.of(rows.binning, [total.sigmoid() if logistic else total])
         self._fitted = Boosted(predictor, rows.bin_counts, classes)

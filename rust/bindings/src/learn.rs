@@ -77,14 +77,11 @@ pub fn learn(
     jobs: Vec<Job>,
     threads: usize,
     progress: Option<Py<PyAny>>,
-) -> PyResult<Vec<(Vec<Ensemble>, usize)>> {
+) -> PyResult<Vec<Vec<Ensemble>>> {
     let (matrix, bin_counts) = (bins.matrix(&matrix)?, bin_counts.as_slice()?.as_chunks().0);
     let tasks = jobs.iter().map(Job::borrow).collect::<PyResult<Vec<_>>>()?;
     let learned = run(py, threads, progress.as_ref(), |workers| {
         engine::learn(matrix, bin_counts, &tasks, Instructions::best(), workers)
     })?;
-    Ok(learned
-        .into_iter()
-        .map(|it| (it.models.into_iter().map(Ensemble).collect(), it.rounds))
-        .collect())
+    Ok(learned.into_iter().map(|models| models.into_iter().map(Ensemble).collect()).collect())
 }

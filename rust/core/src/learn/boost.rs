@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::Recipe;
-use super::gradients::{Loss, State};
+use super::gradients::{Loss, State, Totals};
 use super::lesson::Lesson;
 use crate::grow::{Criterion, Cuts, Grower, Grown, Method, Moments, NodeRows, Parent, Runs, Tally};
 use crate::lanes::Lanes;
@@ -204,9 +204,8 @@ impl<'a> Booster<'a> {
                     })
                     .collect::<Vec<_>>()
             });
-        let add = |sums: [f64; 2], chunk: &super::gradients::Totals| {
-            [sums[0] + chunk.magnitude, sums[1] + chunk.hessian]
-        };
+        let add =
+            |sums: [f64; 2], chunk: &Totals| [sums[0] + chunk.magnitude, sums[1] + chunk.hessian];
         let [magnitude, hessian] = totals.iter().flatten().fold([0.0; 2], add);
         // A whole number, so that unweighted rows under squared loss are counted exactly.
         [TOTAL / magnitude.max(1e-30), (TOTAL / hessian.max(1e-30)).floor()]

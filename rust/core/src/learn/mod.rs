@@ -56,12 +56,8 @@ pub struct Task<'a> {
     pub recipe: Recipe,
 }
 
-pub struct Learned {
-    /// For each fold. Under logistic loss they predict log-odds.
-    pub models: Vec<Ensemble>,
-    pub rounds: usize,
-}
-
+/// Each task's model for each fold. Under logistic loss they predict log-odds.
+///
 /// `bin_counts` has the rows in each bin of each feature. Progress counts rounds.
 pub fn learn(
     matrix: Matrix,
@@ -69,7 +65,7 @@ pub fn learn(
     tasks: &[Task],
     instructions: Instructions,
     workers: Workers,
-) -> Result<Vec<Learned>> {
+) -> Result<Vec<Vec<Ensemble>>> {
     require(bin_counts.len() == matrix.features.len(), "each feature needs its counts")?;
     require(matrix.rows() <= MOST_ROWS, "boosting takes at most 268,435,456 rows")?;
     let work = |task: &Task| {
@@ -88,7 +84,7 @@ pub fn learn(
             let wanted = (threads * size / total / f64::from(task.models) - 0.2).ceil() as usize;
             let shards = wanted.min(lesson.rows() / FEWEST_ROWS_IN_SHARD).max(1);
             let learned = fit(&lesson, task, bin_counts, shards, instructions, progress);
-            let is_sound = learned.models.iter().all(|model| model.check().is_ok());
+            let is_sound = learned.iter().all(|model| model.check().is_ok());
             require(is_sound, "targets or weights are too extreme to learn from")?;
             Ok(learned)
         })
@@ -103,7 +99,7 @@ fn fit(
     shards: usize,
     instructions: Instructions,
     progress: &Progress,
-) -> Learned {
+) -> Vec<Ensemble> {
     let recipe = &task.recipe;
     let additive = recipe.additive.then(|| Additive::new(lesson, bin_counts));
     let mut folds = each(true, 0..task.models, |fold| {
@@ -142,7 +138,7 @@ fn fit(
         trees.extend(booster.trees.into_iter().take(best));
         lesson.in_own_units(trees, recipe.loss)
     };
-    Learned { models: folds.into_iter().map(model).collect(), rounds: best }
+    folds.into_iter().map(model).collect()
 }
 
 #[cfg(test)]

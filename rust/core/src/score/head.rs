@@ -41,6 +41,7 @@ pub struct Head {
 
 impl Head {
     /// Passes its inputs on as they are.
+    #[cfg(test)]
     pub fn identity(inputs: u32) -> Self {
         Self { inputs, steps: Vec::new(), outputs: (0..inputs).collect() }
     }

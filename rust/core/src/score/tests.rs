@@ -79,3 +79,34 @@ fn changed_bytes_are_refused_or_score_without_a_panic() {
     }
     assert!(scored > 100 && refused > 100, "{scored} {refused}");
 }
+
+#[test]
+fn a_head_does_its_arithmetic_on_the_sums_of_several_ensembles() {
+    let random = &mut Random::new(3);
+    let (bins, bytes) = random_bins(random, 4, 700);
+    let [one, two] =
+        [1, 2].map(|width| Ensemble::averaging(vec![random_tree(random, 9, (2, 4), width); 2]));
+    let weighted = Step::Weighted { bias: 1.0, terms: vec![(3, 2.0), (1, -1.0)] };
+    let steps = vec![Step::Sigmoid(0), weighted, Step::Product(4, 2), Step::Ratio(5, 3)];
+    let head = Head { inputs: 3, steps, outputs: vec![1, 6] };
+    let score = |head: &Head, outputs: Range<usize>| {
+        let (scorer, mut out) = (
+            Scorer::new(&bins, &[&one, &two], head, Instructions::best()),
+            vec![0.0; 700 * outputs.len()],
+        );
+        scorer?
+            .score(Input::Values(&columns(&bytes, 700)), outputs, &mut out, Workers::new(1))
+            .map(|()| out)
+    };
+    let (sums, found) = (score(&Head::identity(3), 0..3).unwrap(), score(&head, 1..2).unwrap());
+    for (row, found) in found.iter().enumerate() {
+        let rate = 1.0 / (1.0 + (-sums[row]).exp());
+        assert!(
+            (found - (1.0 + 2.0 * rate - sums[700 + row]) * sums[1400 + row] / rate).abs() < 1e-12
+        );
+    }
+    let mut applied = vec![0.0; 700];
+    head.apply(&sums, 1..2, &mut applied).unwrap();
+    assert_eq!(applied, found);
+    assert!(score(&Head { steps: vec![Step::Sigmoid(3)], ..Head::identity(3) }, 0..1).is_err());
+}
