@@ -52,7 +52,7 @@ def test_fit_judges_on_held_out_rows_and_saves_a_model_of_all_rows(run):
 
 def test_flags_reach_the_experiment_and_the_model(run):
     ROWS.with_columns(w=pl.col("customer_id") % 3 + 1, p=1 / 3).write_csv("campaign.csv")
-    flags = "--feature age --feature orders_last_year --categorical orders_last_year --minimize"
+    flags = "--criterion euclidean --feature age --feature orders_last_year --categorical orders_last_year --minimize"
     flags += " --weight w --propensity discount=p --propensity free_shipping=0.33 --honest"
     flags += " --n-estimators 7 --max-depth 3 --max-features all --random-state 0 --test-share 0.5"
     facts = json.loads(run(*FIT, *flags.split(), "--json").out)
@@ -67,10 +67,32 @@ def test_flags_reach_the_experiment_and_the_model(run):
         weight="w",
         propensity={"discount": "p", "free_shipping": 0.33},
     )
-    twin = lw.UpliftForest(n_estimators=7, max_depth=3, max_features=None, honest=True)
+    twin = lw.UpliftForest("euclidean", n_estimators=7, max_depth=3, max_features=None, honest=True)
     assert_frame_equal(lw.load("model.lw").recommend(ROWS), twin.fit(experiment).recommend(ROWS))
     assert facts["features"] == experiment.features
     assert facts["evaluation"]["rows"] == pytest.approx(2000, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ([], lw.AutoUplift()),
+        (["--n-jobs", "1"], lw.AutoUplift(n_jobs=1)),
+        (["--max-depth", "2"], lw.UpliftForest(max_depth=2)),
+        (["--model", "dr"], lw.DRLearner()),
+    ],
+)
+def test_the_default_is_auto_and_a_flag_of_forests_implies_one(run, flags, model):
+    assert run(*FIT, "--all-features", *flags).out.startswith(repr(model))
+    assert_frame_equal(lw.load("model.lw").predict(ROWS), model.fit(CAMPAIGN).predict(ROWS))
+
+
+def test_estimated_propensities_report_their_overlap(run):
+    flags = ["--all-features", "--propensity", "estimate"]
+    printed, facts = run(*FIT, *flags).out, json.loads(run(*FIT, *flags, "--json").out)
+    for arm, overlap in zip(CAMPAIGN.arms, facts["overlap"], strict=True):
+        assert overlap["median"] == pytest.approx(1 / 3, abs=0.02)
+        assert f"Chance of {arm}: {overlap['least']:.3f} to" in printed
 
 
 def test_a_tree_prints_its_rules(run):
@@ -107,6 +129,11 @@ def test_warnings_go_to_standard_error_once(run):
         ("--all-features --propensity 0.5 --propensity 0.2", "ARM=VALUE"),
         ("--all-features -o campaign.csv", "also an input"),
         ("--all-features -o absent/model.lw", "no folder"),
+        ("--all-features -o other.csv", "named like a file of rows"),
+        ("--all-features camp*.csv", "named twice"),
+        ("--all-features --model auto --criterion kl", "no argument 'criterion'"),
+        ("--all-features --skip-lines 99999", "is empty"),
+        ("--all-features --outcome channel", "--positive"),
         ("--all-features absent.csv", "No file matches 'absent.csv'"),
     ],
 )

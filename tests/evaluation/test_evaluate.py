@@ -155,11 +155,11 @@ def test_it_survives_strict_json_even_when_a_figure_is_unknown(model):
 
 
 def test_names_stay_text():
-    name = "<script>[b]\x1b\n"
+    name = "<script>[b]\x1b\n."
     data = rows().with_columns(pl.col("arm").replace("call", name)).rename({"y": "<i>"})
     result = judged(data, {name: EFFECTS["call"], "mail": EFFECTS["mail"]}, outcome="<i>")
     text, html = str(result), result._repr_html_()
-    assert r"<script>[b]\x1b\n against none" in text
+    assert r"<script>[b]\x1b\n. against none" in text
     assert "\x1b" not in text
     assert "&lt;script&gt;" in html
     assert "<script>" not in html

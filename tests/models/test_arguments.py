@@ -157,3 +157,10 @@ def test_predict_array_refuses_an_arm_that_has_no_effect(campaign):
     for arm in ("control", "coupon"):
         with pytest.raises(lw.LiftwoodError, match="'discount', 'free_shipping'"):
             tree.predict_array(campaign, arm)
+
+
+def test_an_array_with_a_column_too_many_is_refused():
+    x = np.random.default_rng(0).random((400, 2))
+    model = lw.TLearner().fit(x, x[:, 0], treatment=np.arange(400) % 2)
+    with pytest.raises(lw.LiftwoodError, match="has 3 columns"):
+        model.predict(np.column_stack([np.arange(400), x]))

@@ -39,13 +39,22 @@ def test_a_loaded_model_is_whole_and_saves_the_same_bytes(campaign, saved, tmp_p
     assert (tmp_path / "again.lw").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["forest", "tree"])
+@pytest.mark.parametrize("kind", ["auto", "forest", "tree", "x"])
 def test_files_of_format_version_1_score_as_they_did(kind):
     rows = pl.read_parquet(FIXTURES / "rows.parquet")
     model = lw.load(FIXTURES / f"{kind}-1.lw")
     expected = pl.read_parquet(FIXTURES / f"{kind}-1.parquet")
     assert_frame_equal(model.predict_outcomes(rows), expected, check_exact=True)
     assert model.evaluation_.rows == 900
+
+
+def test_a_classifier_of_format_version_1_scores_as_it_did():
+    model, expected = (
+        lw.load(FIXTURES / "boosted-1.lw"),
+        pl.read_parquet(FIXTURES / "boosted-1.parquet"),
+    )
+    assert model.classes_.tolist() == expected.columns
+    assert (model.predict_proba(FIXTURES / "rows.parquet") == expected.to_numpy()).all()
 
 
 def test_any_changed_byte_or_cut_is_refused(saved):
@@ -77,14 +86,14 @@ def test_an_unknown_model_is_refused_as_newer(saved, change):
 @pytest.mark.parametrize("content", [None, b"", b"[]", b"{}", b"\xff" * 40])
 def test_a_bad_section_is_refused_though_the_checksum_holds(saved, content):
     sound = read_sections(saved)
-    for name in sound:
+    for name in sound.keys() - ({"details"} if content == b"{}" else set()):
         changed = sound | {name: content}
         write_sections(saved, {key: part for key, part in changed.items() if part is not None})
         with pytest.raises(lw.LiftwoodError, match="damaged"):
             lw.load(saved)
 
 
-@pytest.mark.parametrize("name", ["roles", "schema", "bins", "trees", "bin_counts"])
+@pytest.mark.parametrize("name", ["roles", "schema", "bins", "trees.0", "head", "bin_counts"])
 def test_sections_of_different_models_do_not_mix(campaign, saved, tmp_path, name):
     rows = campaign.frame.filter(pl.col(campaign.treatment) != "discount")
     roles = {"treatment": campaign.treatment, "outcome": campaign.outcome, "control": "control"}

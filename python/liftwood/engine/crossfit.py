@@ -83,6 +83,8 @@ class CrossFit:
     source: Frame
     folds: NDArray[np.uint8]
     fold_count: int
+    #: Rows that are not independent share a number.
+    groups: NDArray[np.uint32] | None
     seed: int
     threads: int
     progress: bool | None = None
@@ -102,7 +104,7 @@ class CrossFit:
         if jobs:
             learned = learn(self.rows, list(jobs.values()), self.threads, self.progress)
             for at, models in zip(jobs, learned, strict=True):
-                fits[at] = self._own_fit(models, tasks[at].logistic)
+                fits[at] = self._own_fit(models, jobs[at].logistic)
         self.memo.update({key: fits[at] for at, key in enumerate(keys) if key is not None})
         return [fits[at] for at in range(len(tasks))]
 
@@ -125,7 +127,9 @@ class CrossFit:
             weights=weights,
             folds=self.folds if models > 1 else np.ones_like(self.folds),
             models=models,
-            logistic=task.logistic,
+            # Log-odds never reach a rate of exactly 0 or 1.
+            logistic=task.logistic and _varies(task.targets, weights),
+            design_effect=_design_effect(task.targets, weights, self.groups),
             recipe=recipe,
             seed=self.seed,
             extra_feature=task.arms,
@@ -196,3 +200,18 @@ class CrossFit:
         columns = schema.encode(features).columns
         design = Design.of(schema, columns, takes_nan)
         return design, design.matrix(columns)
+
+
+def _varies(targets: Floats, weights: Floats | None) -> bool:
+    return bool(np.ptp(targets if weights is None else targets[weights > 0]) > 0)
+
+
+def _design_effect(
+    targets: Floats, weights: Floats | None, groups: NDArray[np.uint32] | None
+) -> float:
+    """The variance of the targets' mean, over what it would be if the rows were independent."""
+    if groups is None or not _varies(targets, weights):
+        return 1.0
+    scaled = targets / np.abs(targets).max()
+    pulls = (scaled - np.average(scaled, weights=weights)) * (1.0 if weights is None else weights)
+    return max(1.0, float(np.square(np.bincount(groups, pulls)).sum() / np.square(pulls).sum()))

@@ -26,6 +26,8 @@ class Recipe:
     max_depth: int | None = None
     min_leaf_rows: int = 20
     random_cuts: bool = False
+    #: The share that each child keeps wherever a feature has such a cut.
+    preferred_child_share: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,8 @@ class Job:
     logistic: bool
     recipe: Recipe
     seed: int
+    #: How many rows are worth one independent row.
+    design_effect: float = 1.0
     #: A category with a level for each row, which follows the other features.
     extra_feature: NDArray[np.uint8] | None = None
 

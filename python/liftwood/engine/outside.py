@@ -16,17 +16,41 @@ Floats = NDArray[np.float64]
 
 # Each level costs a dense column. Rarer ones share the row of zeros.
 _MOST_LEVELS = 64
-# In standard deviations. Estimators refuse infinities, and some overflow long before.
+# In standard deviations. Some estimators overflow long before a float does.
 _LARGEST = 1e6
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """Standardises numbers. Infinities count as the most extreme finite values of training."""
+
+    low: float
+    high: float
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, numbers: Floats) -> "_Scale":
+        finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
+        reach = float(np.abs(finite).max()) or 1.0  # Divided out first, so that no sum overflows.
+        centre, spread = float((finite / reach).mean()), float((finite / reach).std())
+        return cls(
+            float(finite.min()), float(finite.max()), centre * reach, (spread or 1.0) * reach
+        )
+
+    def apply(self, numbers: Floats) -> Floats:
+        finite = np.nan_to_num(numbers, nan=np.nan, posinf=self.high, neginf=self.low)
+        with np.errstate(over="ignore"):
+            return np.clip(finite / self.spread - self.centre / self.spread, -_LARGEST, _LARGEST)
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     """Turns encoded features into standardised numbers and a flag for each level."""
 
-    #: For each feature, the bins of its flagged levels, or the centre and spread of its numbers.
+    #: For each feature, the bins of its flagged levels, or the scale of its numbers.
     levels: dict[int, range]
-    scales: dict[int, tuple[float, float]]
+    scales: dict[int, _Scale]
     #: The numbers that get a flag for their gaps, or None if the estimator takes NaN.
     flagged_gaps: frozenset[int] | None
 
@@ -38,8 +62,7 @@ class Design:
                 levels[at] = range(min(feature.level_bins, _MOST_LEVELS + 1))
                 continue
             numbers = _numbers(column)
-            finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
-            scales[at] = (float(finite.mean()), float(finite.std()) or 1.0)
+            scales[at] = _Scale.of(numbers)
             gaps |= {at} if np.isnan(numbers).any() else set()
         return cls(levels, scales, None if takes_nan else frozenset(gaps))
 
@@ -49,8 +72,7 @@ class Design:
             if at in self.levels:
                 parts += [column[0] == level for level in self.levels[at]]
                 continue
-            centre, spread = self.scales[at]
-            numbers = np.clip((_numbers(column) - centre) / spread, -_LARGEST, _LARGEST)
+            numbers = self.scales[at].apply(_numbers(column))
             if self.flagged_gaps is None:
                 parts.append(numbers)
             else:
@@ -75,7 +97,7 @@ class OutsideLearner:
 
     def __init__(self, estimator: Any, argument: str) -> None:
         try:
-            from sklearn.base import clone, is_classifier
+            from sklearn.base import clone, is_classifier, is_regressor
             from sklearn.utils import get_tags
 
             self._estimator, self.is_classifier = clone(estimator), is_classifier(estimator)
@@ -86,6 +108,8 @@ class OutsideLearner:
                 f"scikit-learn estimator, with scikit-learn installed. It is {estimator!r}."
             ) from error
         self.name = f"{argument}={type(estimator).__name__}"
+        if not self.is_classifier and not is_regressor(estimator):
+            raise LiftwoodError(f"{self.name} is neither a regressor nor a classifier. Give one.")
         needed = "predict_proba" if self.is_classifier else "predict"
         if not hasattr(estimator, needed):
             raise LiftwoodError(

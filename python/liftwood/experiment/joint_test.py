@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.engine import Binned, Recipe
+from liftwood.engine import Binned, Recipe, _core
 from liftwood.engine.learning import Job, learn, score_rows
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.randomisation import refusal
@@ -26,8 +26,15 @@ _FALSE_ALARMS = 0.0001
 _LEAST_IMBALANCE = 0.2
 # Enough rows to find any imbalance that matters; a large table lends more.
 _ROWS, _SHARE_OF_MANY_ROWS = 16_000, 0.04
-# Random cuts give an interaction without main effects many chances to be found.
-_RECIPE = Recipe(rounds=24, learning_rate=0.25, max_leaves=8, l2=10.0, random_cuts=True)
+# Random central cuts give an interaction without main effects many chances to be found.
+_RECIPE = Recipe(
+    rounds=24,
+    learning_rate=0.25,
+    max_leaves=8,
+    l2=10.0,
+    random_cuts=True,
+    preferred_child_share=0.3,
+)
 
 
 def check_jointly(experiment: "Experiment", rows: Binned, threads: int) -> None:
@@ -70,7 +77,7 @@ def _findings(
             scores, flag[held_out], None if groups is None else groups[held_out]
         )
         if z > least_z and imbalance > _LEAST_IMBALANCE:
-            gains = np.array(model.importances(len(sample.bin_counts)))
+            gains = _credit(model, len(sample.bin_counts))
             blamed = [at for at in np.argsort(-gains) if gains[at] >= gains.max() / 3]
             evidence = (
                 f"together with other features, it sets {experiment.arms[arm]!r} apart from the "
@@ -78,6 +85,18 @@ def _findings(
             )
             return {sample.binning.schema.names[at]: evidence for at in blamed}
     return {}
+
+
+def _credit(model: _core.Ensemble, features: int) -> Floats:
+    """A split earns its own gain or its children's: an interaction's first split gains nothing."""
+    credit = np.zeros(features)
+    for tree in range(len(model.leaf_counts)):
+        nodes = model.nodes(tree)
+        gains = [0.0 if split is None else rows * split[2] for rows, _, split in nodes]
+        for gain, (_, _, split) in zip(gains, nodes, strict=True):
+            if split is not None:
+                credit[split[0]] += max(gain, gains[split[1]] + gains[split[1] + 1]) ** 2
+    return np.sqrt(credit)
 
 
 def _association(scores: Floats, flags: Floats, groups: Codes | None) -> tuple[float, float]:

@@ -65,7 +65,9 @@ def cross_fit(
         "folds",
         lambda: choose_folds(experiment.arm_codes, experiment.group_codes, count, seed),
     )
-    return CrossFit(rows, experiment.source, codes, count, seed, threads, progress, memo)
+    return CrossFit(
+        rows, experiment.source, codes, count, experiment.group_codes, seed, threads, progress, memo
+    )
 
 
 def estimate_chances(experiment: "Experiment") -> Floats:

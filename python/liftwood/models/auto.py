@@ -128,5 +128,5 @@ def _effect(
 def _variance(rates: Fit) -> _Candidate:
     """`rate * (1 - rate)`, which turns an effect in log-odds into one in probability."""
     variances = rates.predictions * (1 - rates.predictions)
-    floor = _LEAST_VARIANCE * variances.mean()
+    floor = _LEAST_VARIANCE * (variances.mean() or 1.0)
     return _Candidate(variances + floor, rates.term * (constant(1) - rates.term) + constant(floor))

@@ -16,9 +16,8 @@ _BY_CHANCE = (1.5, 3.5)
 
 def mixture(one: Floats, other: Floats, targets: Floats, weights: Floats) -> Floats:
     """The point between two predictions with the least squared error, and no mean error."""
-    gap, error = (
-        part - np.average(part, weights=weights) for part in (one - other, targets - other)
-    )
+    parts = np.array([one - other, targets - other]) / _reach(targets - other)
+    gap, error = parts - np.average(parts, axis=1, weights=weights, keepdims=True)
     spread = np.average(gap * gap, weights=weights)
     share = np.clip(np.average(gap * error, weights=weights) / spread, 0, 1) if spread > 0 else 0
     mixed: Floats = other + share * (one - other)
@@ -45,6 +44,8 @@ def blend(
     )
     average = float(np.average(targets, weights=weights))
     pulls = weights * (targets - average)
+    reach = _reach(pulls)
+    centred, pulls = centred / reach, pulls / reach
     gram, scores = (
         np.einsum("ir,jr->ij", centred * weights, centred),
         np.einsum("ir,r->i", centred, pulls),
@@ -69,6 +70,11 @@ def blend(
         gain = float(move @ (scores - gram @ shares)) ** 2
         shares += move * (1 - by_chance * variance / gain if gain > by_chance * variance else 0)
     return shares, average - float(shares @ np.average(candidates, axis=1, weights=weights))
+
+
+def _reach(values: Floats) -> float:
+    """What to divide by, so that squares neither overflow nor vanish."""
+    return float(np.abs(values).max()) or 1.0
 
 
 def _non_negative(gram: Floats, scores: Floats) -> Floats:

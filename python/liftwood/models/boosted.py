@@ -1,6 +1,6 @@
 """Plain gradient boosting, on the engine that the uplift models use."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from liftwood.tables import Rows, collect, scan
 
 _MOST_ROUNDS = 100_000
 _MOST_LEAVES = 4_096
+# A table this small cannot spare its held-out rows, and is quick to fit twice.
+_FEW_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -112,10 +114,9 @@ class Boosting(Estimator[Boosted]):
         folds = np.ones(len(targets), dtype=np.uint8)
         if recipe.patience is not None:
             order = np.random.default_rng(seed).permutation(len(targets))
-            if classes is not None:
-                order = order[np.argsort(targets[order] != targets[0], kind="stable")]
-            # Evenly along the order, so that each class gives its share.
-            folds[order[np.diff(np.floor(np.arange(len(order) + 1) * share)) > 0]] = 0
+            strata = [order] if classes is None else [order[targets[order] == it] for it in (0, 1)]
+            for members in strata:
+                folds[members[: int(share * len(members))]] = 0
             if folds.all():
                 raise LiftwoodError(
                     f"{len(targets):,} rows are too few to hold out {share:.0%} of them. "
@@ -132,6 +133,10 @@ class Boosting(Estimator[Boosted]):
             seed=seed,
         )
         ((ensemble,),) = learn(rows, [job], threads, self._progress)
+        if recipe.patience is not None and len(targets) < _FEW_ROWS:
+            settled = replace(recipe, rounds=len(ensemble.leaf_counts) - 1, patience=None)
+            again = replace(job, recipe=settled, folds=np.ones_like(folds))
+            ((ensemble,),) = learn(rows, [again], threads, self._progress)
         (total,) = outputs_of(ensemble)
         predictor = Predictor.of(rows.binning, [total.sigmoid() if logistic else total])
         self._fitted = Boosted(predictor, rows.bin_counts, classes)

@@ -79,16 +79,19 @@ class SLearner(MetaLearner):
     """One model of the outcome, with the arm as a feature."""
 
     def _terms(self, experiment: Experiment, learners: Learners, folds: CrossFit) -> list[Term]:
-        outcomes = learners.outcomes(experiment)
+        outcomes, codes = learners.outcomes(experiment), experiment.arm_codes
+        # Numbered by first appearance, since ties would otherwise go by the arms' names.
+        firsts = [-1, *(int(np.argmax(codes == arm)) for arm in range(1, len(experiment.arms)))]
+        levels = np.argsort(np.argsort(firsts)).astype(np.uint8)
         task = Task(
             outcomes.learner,
             experiment.outcomes,
             outcomes.arm_weights,
             logistic=outcomes.logistic,
-            arms=experiment.arm_codes,
+            arms=levels[codes],
         )
         (fit,) = folds.fit(task)
-        return _against_control([fit.term_for(arm) for arm in range(len(experiment.arms))])
+        return _against_control([fit.term_for(level) for level in levels.tolist()])
 
 
 class TLearner(MetaLearner):

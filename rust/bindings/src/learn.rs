@@ -22,6 +22,7 @@ struct PyRecipe {
     max_depth: Option<usize>,
     min_leaf_rows: usize,
     random_cuts: bool,
+    preferred_child_share: f64,
 }
 
 /// Read from the attributes of `liftwood.engine.learning.Job`.
@@ -33,6 +34,7 @@ pub struct Job<'py> {
     models: u8,
     extra_feature: Option<PyReadonlyArray1<'py, u8>>,
     logistic: bool,
+    design_effect: f64,
     recipe: PyRecipe,
     seed: u64,
 }
@@ -45,6 +47,7 @@ impl Job<'_> {
             max_leaves: Some(self.recipe.max_leaves),
             min_leaf_rows: self.recipe.min_leaf_rows,
             random_cuts: self.recipe.random_cuts,
+            preferred_child_share: self.recipe.preferred_child_share,
             ..Shape::UNLIMITED
         };
         let loss = if self.logistic { Loss::Logistic } else { Loss::Squared };
@@ -53,6 +56,7 @@ impl Job<'_> {
             weights: optional(&self.weights)?,
             folds: self.folds.as_slice()?,
             models: self.models,
+            design_effect: self.design_effect,
             extra_feature: optional(&self.extra_feature)?,
             recipe: Recipe {
                 loss,

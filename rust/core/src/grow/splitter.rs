@@ -10,7 +10,7 @@ use crate::bins::{BINS, Edges, MISSING};
 use crate::lanes::{LANES, Lanes};
 use crate::random::Random;
 use crate::simd::Instructions;
-use crate::tree::Rule;
+use crate::tree::{BinSet, Rule};
 
 pub(super) struct Choice {
     pub feature: u16,
@@ -27,6 +27,14 @@ struct Cut {
     lefts: usize,
     gain: f64,
     left_rows: f64,
+}
+
+impl Cut {
+    /// The lowest bin goes left, whichever end a category's order starts from.
+    fn sides(&self) -> [&[u8]; 2] {
+        let (first, rest) = self.order.split_at(self.lefts);
+        if rest.iter().min() < first.iter().min() { [rest, first] } else { [first, rest] }
+    }
 }
 
 /// The search through one node's features.
@@ -156,23 +164,29 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
         let unevenness = |left_rows: f64| (2.0 * left_rows - self.parent.total.rows).abs();
         let tied = allowed.filter(|&at| gains[at] >= top - tie);
         let Some(at) = tied.min_by_key(|&at| unevenness(left_rows(at)) as u64) else { return };
-        let is_better = |best: &Cut| {
-            top > best.gain + tie || unevenness(left_rows(at)) < unevenness(best.left_rows)
+        let cut =
+            Cut { slot, order: order.to_vec(), lefts: at + 1, gain: top, left_rows: left_rows(at) };
+        // The arms' orders of one category can tie, and which comes first depends on their names.
+        let rank = |cut: &Cut| {
+            (
+                unevenness(cut.left_rows) as u64,
+                cut.slot,
+                BinSet::from_iter(cut.sides()[0].to_vec()).0,
+            )
         };
-        if best.as_ref().is_none_or(is_better) {
-            let (order, left_rows) = (order.to_vec(), left_rows(at));
-            *best = Some(Cut { slot, order, lefts: at + 1, gain: top, left_rows });
+        if best.as_ref().is_none_or(|best| top > best.gain + tie || rank(&cut) < rank(best)) {
+            *best = Some(cut);
         }
     }
 
     fn choice(&self, cut: &Cut) -> Choice {
         let feature = self.histogram.features[cut.slot];
-        let (mut left, mut right) = cut.order.split_at(cut.lefts);
-        let mut left_rows = cut.left_rows;
-        // Which end a category's order starts from depends on the arms' names. The tree must not.
-        if right.iter().min() < left.iter().min() {
-            (left, right, left_rows) = (right, left, self.parent.total.rows - left_rows);
-        }
+        let [left, right] = cut.sides();
+        let left_rows = if left[0] == cut.order[0] {
+            cut.left_rows
+        } else {
+            self.parent.total.rows - cut.left_rows
+        };
         let arms = || (0..self.parent.arms.len()).map(|arm| self.histogram.arm(cut.slot, arm));
         let has_missing = arms().any(|moments| moments(MISSING).rows > 0.0);
         // With no missing value to learn from, they follow the majority.

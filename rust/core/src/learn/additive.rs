@@ -27,6 +27,7 @@ type Mixture = [f64; SCALES];
 pub(super) struct Additive {
     /// Each feature's parts, and its bins in a row.
     features: Vec<(Vec<Part>, Vec<u8>)>,
+    design_effect: f64,
 }
 
 /// One feature's sums by bin.
@@ -44,7 +45,7 @@ struct Posterior {
 }
 
 impl Additive {
-    pub fn new(lesson: &Lesson, bin_counts: &[[u32; BINS]]) -> Self {
+    pub fn new(lesson: &Lesson, bin_counts: &[[u32; BINS]], design_effect: f64) -> Self {
         let matrix = lesson.matrix();
         let mut columns = vec![Vec::with_capacity(matrix.rows()); bin_counts.len()];
         for rows in matrix.bytes.chunks(256 * matrix.stride) {
@@ -54,7 +55,7 @@ impl Additive {
         }
         let parts =
             matrix.features.iter().zip(bin_counts).map(|(edges, counts)| parts(edges, counts));
-        Self { features: parts.zip(columns).collect() }
+        Self { features: parts.zip(columns).collect(), design_effect }
     }
 
     /// Adds the fit to `tables` and to the state's scores.
@@ -69,7 +70,7 @@ impl Additive {
             let totals = state.slopes(0, &mut gradients, &mut hessians);
             // The sandwich estimate, which holds for sampling weights and precision weights alike.
             let noise = totals.squares / totals.hessian * rows / (rows - freedom).max(1.0);
-            let noise = noise.max(if is_logistic { 1.0 } else { 1e-10 });
+            let noise = self.design_effect * noise.max(if is_logistic { 1.0 } else { 1e-10 });
             let (mut evidence, mut moved) = ([const { Vec::new() }; 3], 0.0);
             freedom = 1.0;
             for ((parts, bins), fitted) in self.features.iter().zip(&mut fitted) {

@@ -53,6 +53,8 @@ pub struct Task<'a> {
     pub models: u8,
     /// One more feature, after the matrix's own: a category with a level for each row.
     pub extra_feature: Option<&'a [u8]>,
+    /// How many rows are worth one independent row, if they come in clusters. Otherwise 1.
+    pub design_effect: f64,
     pub recipe: Recipe,
 }
 
@@ -101,7 +103,7 @@ fn fit(
     progress: &Progress,
 ) -> Vec<Ensemble> {
     let recipe = &task.recipe;
-    let additive = recipe.additive.then(|| Additive::new(lesson, bin_counts));
+    let additive = recipe.additive.then(|| Additive::new(lesson, bin_counts, task.design_effect));
     let mut folds = each(true, 0..task.models, |fold| {
         let mut state = lesson.start(fold, recipe.loss, instructions);
         let mut tables = Tables::constant(state.base);

@@ -72,7 +72,15 @@ fn task<'a>(targets: &'a [f64], folds: &'a [u8], loss: Loss, rounds: usize) -> T
         shape,
         seed: 0,
     };
-    Task { targets, weights: None, folds, models: 1, extra_feature: None, recipe }
+    Task {
+        targets,
+        weights: None,
+        folds,
+        models: 1,
+        extra_feature: None,
+        design_effect: 1.0,
+        recipe,
+    }
 }
 
 fn distance(one: &[f64], other: &[f64]) -> f64 {
