@@ -52,7 +52,8 @@ def test_fit_judges_on_held_out_rows_and_saves_a_model_of_all_rows(run):
 
 def test_flags_reach_the_experiment_and_the_model(run):
     ROWS.with_columns(w=pl.col("customer_id") % 3 + 1, p=1 / 3).write_csv("campaign.csv")
-    flags = "--criterion euclidean --feature age --feature orders_last_year --categorical orders_last_year --minimize"
+    flags = "--criterion euclidean --feature age --feature orders_last_year"
+    flags += " --categorical orders_last_year --minimize"
     flags += " --weight w --propensity discount=p --propensity free_shipping=0.33 --honest"
     flags += " --n-estimators 7 --max-depth 3 --max-features all --random-state 0 --test-share 0.5"
     facts = json.loads(run(*FIT, *flags.split(), "--json").out)

@@ -113,7 +113,7 @@ def test_each_argument_changes_the_result(kind, rng):
         "max_depth": 1,
         "min_samples_leaf": 300,
         "l2_regularization": 30,
-        "validation_fraction": 0.4,
+        "validation_fraction": 0.95,
         "max_bins": 4,
         "random_state": 1,
     }

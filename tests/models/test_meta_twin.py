@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import liftwood as lw
 from liftwood.experiment.learning import cross_fit
+from liftwood.models.nuisance import Pair
 
 ROWS, FOLDS = 900, 3
 
@@ -25,6 +26,8 @@ class Twin:
     #: Arms x rows.
     e: np.ndarray
     folds: np.ndarray
+    #: For each treated arm, with the overlap as an additive model of the features has it.
+    r_weights: list[np.ndarray]
 
     def line(self, targets, weights, x=None):
         design, root = np.column_stack([np.ones(ROWS), self.x if x is None else x]), weights**0.5
@@ -63,7 +66,9 @@ class Twin:
     def RLearner(self, k):
         weights, e = self.pair(k)
         centred = (self.t == k) - e
-        return self.regress((self.y - self.crossed(weights)) / centred, weights * centred**2)
+        assert np.abs(self.r_weights[k - 1] - weights).mean() < 0.01
+        targets = (self.y - self.crossed(weights)) / centred
+        return self.regress(targets, self.r_weights[k - 1] * centred**2)
 
     def DRLearner(self, k):
         def scores(arm):
@@ -74,6 +79,7 @@ class Twin:
 
     def TransformedOutcome(self, k):
         weights, e = self.pair(k)
+        weights = weights / (self.e[0] + self.e[k])
         centred = self.y - np.average(self.y, weights=weights)
         return self.regress(centred * ((self.t == k) - e) / (e * (1 - e)), weights)
 
@@ -94,7 +100,9 @@ def drawn(rng, by_row, weighted, binary=False):
         weight=w if weighted else None,
         propensity={1: e[1], 2: e[2]},
     )
-    return experiment, Twin(x, t, y, w, e, cross_fit(experiment, 0, 1, FOLDS).folds)
+    folds = cross_fit(experiment, 0, 1, FOLDS)
+    r_weights = [pair.weights * w.mean() for pair in Pair.all_of(experiment, folds)]
+    return experiment, Twin(x, t, y, w, e, folds.folds, r_weights)
 
 
 @pytest.mark.parametrize("by_row", [False, True], ids=["constant", "by row"])
@@ -128,8 +136,7 @@ def test_the_class_transformation(rng):
     learner = LogisticRegression(C=1e9, tol=1e-10)
     model = lw.TransformedOutcome(learner).fit(experiment)
     for k in (1, 2):
-        learner.fit(
-            twin.x, twin.y == (twin.t == k), (twin.of(0) + twin.of(k)) * twin.e[[0, k]].sum(0)
-        )
+        weights = twin.of(0) + twin.of(k)
+        learner.fit(twin.x, twin.y == (twin.t == k), weights)
         expected = 2 * learner.predict_proba(twin.x)[:, 1] - 1
         assert model.predict_array(experiment, k) == pytest.approx(expected, abs=1e-5)

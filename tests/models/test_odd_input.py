@@ -66,10 +66,14 @@ def test_estimated_propensities_leave_them_finite(change, table):
 
 
 @pytest.mark.parametrize("change", ODD.values(), ids=ODD)
-def test_intervals_are_finite(change, table):
+def test_intervals_are_finite_or_refused(change, table):
     forest, rows = lw.UpliftForest("causal", 20, min_samples_leaf=5), change(table)
     effects(forest, rows)
-    assert np.isfinite(forest.predict_interval(rows).to_numpy()).all()
+    if forest.fitted_.details["too_thin"]:
+        with pytest.raises(lw.LiftwoodError, match="far too narrow"):
+            forest.predict_interval(rows)
+    else:
+        assert np.isfinite(forest.predict_interval(rows).to_numpy()).all()
 
 
 @pytest.mark.parametrize("change", ODD.values(), ids=ODD)

@@ -124,7 +124,7 @@ def fit_paragraphs(model: UpliftModel, facts: Keywords) -> list[object]:
         lines[1:] = ["Features used, by their share of the split gains:"]
         lines += [f"  {share:>6.1%}  {names[name]}" for name, share in facts["importances"].items()]
     for arm in model.arms_[1:] if "blend" in facts else ():
-        used = [row for row in facts["blend"] if row["arm"] == arm and row["weight"] > 0]
+        used = [row for row in facts["blend"] if row["arm"] == arm and row["weight"] >= 0.005]
         blend = ", ".join(f"{row['weight']:.2f} {row['candidate']}" for row in used)
         lines.append(f"Blend for {arm}: {blend or 'one effect for everyone, as nothing beat it'}.")
     lines += [

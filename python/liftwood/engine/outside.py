@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 _MOST_LEVELS = 64
 # In standard deviations. Some estimators overflow long before a float does.
 _LARGEST = 1e6
+_CLASS_WEIGHTS = ("class_weight", "is_unbalance", "scale_pos_weight")
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,12 @@ class OutsideLearner:
                 f"{self.name} has no {needed}, and an effect is a difference of means or of "
                 "probabilities, never of labels. Choose an estimator that has it."
             )
+        for name, value in estimator.get_params().items():
+            if name.rpartition("__")[2] in _CLASS_WEIGHTS and value not in (None, False, 1):
+                raise LiftwoodError(
+                    f"{self.name} has {name}={value!r}, which distorts its probabilities and so "
+                    "every effect. Leave it out."
+                )
         self._weight_argument = _weight_argument(estimator)
 
     def require_weights(self, reason: str) -> None:
@@ -140,7 +147,16 @@ class OutsideLearner:
         seeds = {name: seed % 2**31 for name in unseeded if name.endswith("random_state")}
         extra = {} if weights is None else {str(self._weight_argument): weights / weights.mean()}
         labels = targets.astype(np.int8) if self.is_classifier else targets
-        estimator.set_params(**seeds).fit(matrix, labels, **extra)
+        try:
+            estimator.set_params(**seeds).fit(matrix, labels, **extra)
+        except Exception as error:
+            signed = (
+                " A model of effects must take negative targets: choose it with effect_learner=, "
+                "or for TransformedOutcome with learner=."
+            ) * bool(targets.min() < 0)
+            raise LiftwoodError(
+                f"{self.name} failed to fit: {str(error).rstrip('.')}.{signed}"
+            ) from error
         return estimator
 
 

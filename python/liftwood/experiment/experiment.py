@@ -216,17 +216,9 @@ class Experiment:
         own = None if self.has_constant_chances else self.propensities
         return balancing_weights(self._arms, self.weights, own)
 
-    @property
-    def overlap_weights(self) -> Floats | None:
-        """Balancing weights that favour rows with a fair chance of every arm.
-
-        With two arms a row weighs the distance of its treatment from its propensity.
-        """
-        if self.has_constant_chances:
-            return self.balancing_weights
-        return balancing_weights(
-            self._arms, self.weights, self.propensities * (1 / self.chances).sum(axis=0)
-        )
+    def weights_towards(self, emphasis: Floats) -> Floats | None:
+        """Balancing weights for a population in which each row counts `emphasis` times."""
+        return balancing_weights(self._arms, self.weights, self.propensities / emphasis)
 
     @cached_property
     def memo(self) -> Memo:

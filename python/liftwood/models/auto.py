@@ -7,7 +7,6 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.engine import CrossFit, Fit, Predictor, Recipe, Term
-from liftwood.engine.crossfit import within
 from liftwood.engine.formula import constant, weighted
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
@@ -15,8 +14,8 @@ from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.models.base import UpliftModel
 from liftwood.models.blending import blend, mixture
 from liftwood.models.fitted import Fitted
-from liftwood.models.learners import ADDITIVE, EFFECT
-from liftwood.models.nuisance import Outcomes, Pair
+from liftwood.models.learners import EFFECT
+from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair
 
 _R_LEARNERS = {
     "additive": ADDITIVE,
@@ -24,8 +23,11 @@ _R_LEARNERS = {
     "steps": Recipe(rounds=200, learning_rate=0.15, patience=8, max_leaves=4, l2=20.0),
     "large trees": replace(EFFECT, additive=False, learning_rate=0.1, patience=8, max_leaves=16),
 }
-# A predicted rate nearer to 0 or 1 than this share of the average's distance is not trusted.
-_LEAST_VARIANCE = 0.05
+# A predicted scale under this share of the average one is not trusted.
+_LEAST_SCALE = 0.05
+# The mean error, as a share of the mean amount.
+_NOISY = 0.3
+_PROPORTIONAL = "additive, in proportion"
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ class AutoUplift(UpliftModel):
         outcomes = Outcomes(experiment, NUISANCE, experiment.is_binary)
         pooled, *means = folds.fit(outcomes.pooled(), *outcomes.by_arm())
         terms, blends = [means[0].term], {}
-        for pair in Pair.all_of(experiment):
+        for pair in Pair.all_of(experiment, folds):
             term, blends[experiment.arms[pair.arm]] = _effect(
                 experiment, folds, pair, pooled, means
             )
@@ -85,48 +87,57 @@ def _effect(
 ) -> tuple[Term, dict[str, float]]:
     control, treated = means[0], means[pair.arm]
     difference = _Candidate(treated.predictions - control.predictions, treated.term - control.term)
-    weights = within(pair.rows, experiment.weights)
     # One model of all rows is better where the arms are alike, and a model for each where not.
     by_arm = control.predictions + pair.chance * difference.held_out
+    precisions = pair.weights * pair.centred_treatment**2
+    overlap = pair.weights * pair.chance * (1 - pair.chance)
     residuals = experiment.outcomes - mixture(
-        pooled.predictions, by_arm, experiment.outcomes, weights
+        pooled.predictions, by_arm, experiment.outcomes, overlap
     )
 
-    tasks = {name: pair.r_task(recipe, residuals, weights) for name, recipe in _R_LEARNERS.items()}
-    plain = tasks["additive"]
-    variance = _variance(pooled) if experiment.is_binary else None
-    if variance is not None:
-        precisions = weights * variance.held_out
-        tasks["additive in log-odds"] = pair.r_task(
-            ADDITIVE, residuals / variance.held_out, precisions
-        )
+    tasks = {name: pair.r_task(recipe, residuals) for name, recipe in _R_LEARNERS.items()}
+    scale = _scale(experiment, pooled)
+    trusted = np.maximum(scale.held_out, _LEAST_SCALE) if scale else 1.0
+    if scale:
+        tasks[_PROPORTIONAL] = pair.r_task(ADDITIVE, residuals / trusted, trusted)
     fits = folds.fit(*(replace(task, is_crossed=True) for task in tasks.values()))
     candidates = {
         name: _Candidate(fit.predictions, fit.term) for name, fit in zip(tasks, fits, strict=True)
     }
-    if variance is not None:
-        odds = candidates["additive in log-odds"]
-        candidates["additive in log-odds"] = _Candidate(
-            odds.held_out * variance.held_out, odds.term * variance.term
+    if scale:
+        share = candidates[_PROPORTIONAL]
+        candidates[_PROPORTIONAL] = _Candidate(
+            share.held_out * scale.held_out, share.term * scale.term
         )
     candidates["a model for each arm"] = difference
 
     held_out = np.array([candidate.held_out for candidate in candidates.values()])
-    shares, bias = blend(
-        held_out,
-        plain.targets,
-        weights * pair.centred_treatment**2,
-        folds.folds,
-        experiment.group_codes,
-    )
+    targets = tasks["additive"].targets
+    # Noisy rows say less about which candidate is right, but count in full for the average effect.
+    shares = blend(held_out, targets, precisions / trusted, folds.folds, experiment.group_codes)
+    bias = float(np.average(targets - np.einsum("i,ir->r", shares, held_out), weights=precisions))
     term = weighted(
         zip((candidate.term for candidate in candidates.values()), shares, strict=True), bias
     )
     return term, dict(zip(candidates, shares.tolist(), strict=True))
 
 
-def _variance(rates: Fit) -> _Candidate:
-    """`rate * (1 - rate)`, which turns an effect in log-odds into one in probability."""
-    variances = rates.predictions * (1 - rates.predictions)
-    floor = _LEAST_VARIANCE * (variances.mean() or 1.0)
-    return _Candidate(variances + floor, rates.term * (constant(1) - rates.term) + constant(floor))
+def _scale(experiment: Experiment, pooled: Fit) -> _Candidate | None:
+    """What effects and noise tend to grow with, scaled to mean 1.
+
+    For a rate that is `rate * (1 - rate)`, so that the effect is additive in log-odds. For a
+    noisy amount of one sign, such as revenue, it is the mean itself.
+    """
+    outcomes, means, term = experiment.outcomes, pooled.predictions, pooled.term
+    if experiment.is_binary:
+        means, term = means * (1 - means), term * (constant(1) - term)
+    elif outcomes.min() < 0 < outcomes.max() or not _is_noisy(outcomes, means):
+        return None
+    if not (average := means.mean()):
+        return None
+    return _Candidate(means / average, weighted([(term, 1 / average)]))
+
+
+def _is_noisy(outcomes: Floats, means: Floats) -> bool:
+    """Where the noise is slight, a model for each arm already finds any proportion."""
+    return bool(np.abs(outcomes - means).mean() > _NOISY * np.abs(outcomes).mean())

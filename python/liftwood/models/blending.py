@@ -30,8 +30,8 @@ def blend(
     weights: Floats,
     folds: NDArray[np.uint8],
     groups: NDArray[np.uint32] | None,
-) -> tuple[Floats, float]:
-    """Non-negative weights and a bias for candidates x rows, by weighted least squares.
+) -> Floats:
+    """Non-negative weights for candidates x rows, by weighted least squares.
 
     It moves from a constant to the first candidate, which is the simplest, and from there to all
     of them. Each move shrinks to nothing as its gain nears what chance would give.
@@ -42,8 +42,7 @@ def blend(
     centred = np.array(
         [row - (np.bincount(folds, weights * row) / totals)[folds] for row in candidates]
     )
-    average = float(np.average(targets, weights=weights))
-    pulls = weights * (targets - average)
+    pulls = weights * (targets - np.average(targets, weights=weights))
     reach = _reach(pulls)
     centred, pulls = centred / reach, pulls / reach
     gram, scores = (
@@ -53,6 +52,10 @@ def blend(
 
     def predicted(shares: Floats) -> Floats:
         return np.asarray(np.einsum("i,ir->r", shares, centred))
+
+    def variance(move: Floats, errors: Floats) -> float:
+        draws = predicted(move) * errors
+        return float(np.square(draws if groups is None else np.bincount(groups, draws)).sum())
 
     # The noise is what the best fit leaves, or a strong signal would count against itself.
     errors = pulls - weights * predicted(_non_negative(gram, scores))
@@ -65,11 +68,12 @@ def blend(
             np.pad(_non_negative(penalised[:count, :count], scores[:count]), (0, len(gram) - count))
             - shares
         )
-        draws = predicted(move) * errors
-        variance = np.square(draws if groups is None else np.bincount(groups, draws)).sum()
         gain = float(move @ (scores - gram @ shares)) ** 2
-        shares += move * (1 - by_chance * variance / gain if gain > by_chance * variance else 0)
-    return shares, average - float(shares @ np.average(candidates, axis=1, weights=weights))
+        # Against the errors before the move, a few extreme rows cannot pass for a finding.
+        before = variance(move, pulls - weights * predicted(shares))
+        if gain > by_chance * before:
+            shares += move * max(0.0, 1 - by_chance * variance(move, errors) / gain)
+    return shares
 
 
 def _reach(values: Floats) -> float:

@@ -12,12 +12,13 @@ from liftwood.experiment.columns import Floats
 from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
 from liftwood.models.fitted import Fitted, trial_of
-from liftwood.models.learners import ADDITIVE
-from liftwood.models.nuisance import Outcomes, Pair
+from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair, overlap_weights
 
 # On this many rows a quick model centres about as well as a thorough one.
 _MANY_ROWS = 50_000
 _QUICK = replace(NUISANCE, rounds=40, learning_rate=0.4, patience=4)
+_FEWEST_DRAWS = 10
+_FEWEST_EVENTS = 5
 
 
 def grow_causal_forest(
@@ -34,7 +35,7 @@ def grow_causal_forest(
     (centre,) = folds.fit(Outcomes(experiment, recipe, experiment.is_binary).balanced())
     residuals = experiment.outcomes - centre.predictions
     trial = replace(
-        trial_of(experiment, True), outcomes=residuals, weights=experiment.overlap_weights
+        trial_of(experiment, True), outcomes=residuals, weights=overlap_weights(experiment, folds)
     )
     parts = outputs_of(fit_forest(folds.rows, trial, settings, threads, progress))
     control, *treated = (
@@ -43,7 +44,22 @@ def grow_causal_forest(
     effects = [mean - control for mean in treated]
     biases = _biases(experiment, folds, residuals, effects)
     predictor = Predictor.of(folds.rows.binning, [centre.term + control, *effects, *biases])
-    return Fitted.of(experiment, predictor, folds.rows, {"paired": True})
+    return Fitted.of(
+        experiment, predictor, folds.rows, {"paired": True, "too_thin": _too_thin(experiment)}
+    )
+
+
+def _too_thin(experiment: Experiment) -> str | None:
+    """Why half-samples cannot show the variance, if they cannot."""
+    for code, arm in enumerate(experiment.arms):
+        rows, groups = experiment.arm_codes == code, experiment.group_codes
+        draws = np.count_nonzero(rows if groups is None else np.bincount(groups[rows]))
+        if draws < _FEWEST_DRAWS:
+            return f"{arm!r} has {draws} independent rows or clusters, of {_FEWEST_DRAWS} needed"
+        rarer = min(np.count_nonzero(experiment.outcomes[rows] == it) for it in (0, 1))
+        if experiment.is_binary and rarer < _FEWEST_EVENTS:
+            return f"{arm!r} has {rarer} rows of its rarer outcome, of {_FEWEST_EVENTS} needed"
+    return None
 
 
 def _biases(
@@ -63,10 +79,8 @@ def _biases(
     # The outcomes were centred on the average arm, so the forest's effects are too.
     predicted -= np.average(predicted, axis=0, weights=experiment.arm_counts)
     missed = residuals - own_chances(predicted, experiment.arm_codes)
-    pairs = Pair.all_of(experiment)
-    weights = within(chosen, experiment.weights)
     tasks = (
-        pair.r_task(ADDITIVE, missed, weights if weights[pair.rows].any() else None)
-        for pair in pairs
+        pair.r_task(ADDITIVE, missed, within(chosen, None) if pair.weights[chosen].any() else 1.0)
+        for pair in Pair.all_of(experiment, folds)
     )
     return [fit.term for fit in folds.fit(*tasks)]

@@ -4,6 +4,8 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+import numpy as np
+
 from liftwood import arguments
 from liftwood.engine import ForestSettings
 from liftwood.errors import LiftwoodError
@@ -17,6 +19,7 @@ MOST_TREES = 100_000
 # The share of distinct rows in a full bootstrap.
 _USUAL_SHARE = 0.632
 _PREFERRED_CHILD_SHARE = 0.05
+_ORDINARY_KURTOSIS = 6
 _FEWEST_TREES_FOR_INTERVALS = 10
 
 
@@ -34,7 +37,7 @@ class UpliftForest(GrownModel):
         max_depth: Splits from root to leaf, or None for no limit. "auto" is None for "causal", and
             otherwise 8.
         min_samples_leaf: The fewest rows in a leaf, over all arms. "auto" is 100, but for "causal"
-            a sixth of the square root of the rows, and at least 5.
+            a sixth of the square root of the rows, at least 5, and more for rare events.
         max_features: Features drawn at each node: a count, a share, "sqrt", "log2" or None for all.
             "auto" is "sqrt", but for "causal" half of them, up to 20 more than "sqrt".
         max_samples: The share of each arm that a tree draws. By default 0.632, or 1 if `honest`.
@@ -77,7 +80,7 @@ class UpliftForest(GrownModel):
             # Honest leaves do not flatter noise, so they can be small, and have less bias for it.
             features = len(experiment.features)
             root = math.ceil(math.sqrt(features))
-            leaf = max(5, round(math.sqrt(len(experiment)) / 6))
+            leaf = max(5, round(math.sqrt(len(experiment) * _tail_weight(experiment)) / 6))
             usual = [None, leaf, max(root, min(math.ceil(features / 2), root + 20))]
         given = super()._sizes(experiment)
         return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
@@ -112,8 +115,18 @@ class UpliftForest(GrownModel):
     def _require_variances(self) -> None:
         if not self.fitted_.details.get("paired"):
             super()._require_variances()
+        if reason := self.fitted_.details.get("too_thin"):
+            raise LiftwoodError(f"Intervals would be far too narrow: in training, {reason}.")
         if len(self.leaf_counts_) < _FEWEST_TREES_FOR_INTERVALS:
             raise LiftwoodError(
                 f"Intervals come from the spread between trees, and need at least "
                 f"{_FEWEST_TREES_FOR_INTERVALS}. This forest has {len(self.leaf_counts_)}."
             )
+
+
+def _tail_weight(experiment: Experiment) -> float:
+    """1 for an ordinary outcome, and more the fewer rows its variance comes from."""
+    scaled = experiment.outcomes / (np.abs(experiment.outcomes).max() or 1.0)
+    squares = np.square(scaled - scaled.mean())
+    kurtosis = np.square(squares).mean() / squares.mean() ** 2 if squares.any() else 0.0
+    return max(1.0, float(kurtosis) / _ORDINARY_KURTOSIS)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from liftwood.engine.formula import outputs_of
 from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment import Experiment
-from liftwood.experiment.learning import binned
+from liftwood.experiment.learning import binned, cross_fit
 from liftwood.models.base import UpliftModel
 from liftwood.models.estimator import or_default
 from liftwood.models.fitted import Fitted, trial_of
+from liftwood.models.nuisance import overlap_weights
 
 _DIVERGENCES = ("kl", "chi2", "euclidean")
 CRITERIA = ("causal", "cts", *_DIVERGENCES, "significance")
@@ -101,6 +102,9 @@ class GrownModel(_Shaped):
             binned(experiment, most_bins, self._threads),
             trial_of(experiment, self._is_honest),
         )
+        if settings.criterion == "causal" and not experiment.has_constant_chances:
+            folds = cross_fit(experiment, settings.seed, self._threads, most_bins=most_bins)
+            trial = replace(trial, weights=overlap_weights(experiment, folds))
         ensemble = fit_forest(rows, trial, settings, self._threads, self._progress)
         return Fitted.of(experiment, Predictor.of(rows.binning, outputs_of(ensemble)), rows)
 
@@ -184,7 +188,7 @@ def _warn_of_thin_data(experiment: Experiment, settings: ForestSettings, leaves:
         warn(f"The outcome {experiment.outcome!r} is the same in every row, so every effect is 0.")
     elif settings.max_depth > 0 and max(leaves) == 1:
         warn(
-            "No split was found, so every row gets the average effect. If the experiment is "
+            "No split was found, so every row gets the same effect. If the experiment is "
             f"small, lower min_samples_leaf, which is {settings.min_leaf_rows:,}."
         )
     counts = zip(experiment.arms, experiment.arm_counts, strict=True)

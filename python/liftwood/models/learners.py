@@ -11,7 +11,6 @@ from liftwood.experiment.learning import MOST_BINS, NUISANCE
 from liftwood.models.boosted import BoostedClassifier, Boosting
 from liftwood.models.nuisance import Outcomes
 
-ADDITIVE = Recipe(additive=True, rounds=0)
 #: Effects are faint beside their noise, so their trees are small and their steps short.
 EFFECT = Recipe(
     additive=True,

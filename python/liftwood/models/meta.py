@@ -14,9 +14,10 @@ from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.experiment.learning import cross_fit
 from liftwood.models.base import UpliftModel
+from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted
-from liftwood.models.learners import ADDITIVE, Learners
-from liftwood.models.nuisance import Pair
+from liftwood.models.learners import Learners
+from liftwood.models.nuisance import ADDITIVE, Pair
 
 
 @dataclass(repr=False, eq=False)
@@ -59,7 +60,9 @@ class MetaLearner(UpliftModel):
                     f"n_folds does nothing here: {type(self).__name__} uses folds only for a "
                     "learner that stops early. Leave it out."
                 )
-        seed = arguments.seed(self.random_state)
+        chosen = (self, self.learner, getattr(self, "effect_learner", None))
+        seeds = (each.random_state for each in chosen if isinstance(each, Estimator))
+        seed = sum(map(arguments.seed, seeds)) % 2**64
         self._require_weights(experiment, learners)
         folds = cross_fit(experiment, seed, self._threads, count, self._progress)
         predictor = Predictor.of(folds.rows.binning, self._terms(experiment, learners, folds))
@@ -112,7 +115,7 @@ class XLearner(_TwoStages):
             experiment.outcomes,
             experiment.arm_codes,
         )
-        means, pairs = folds.fit(*outcomes.by_arm()), Pair.all_of(experiment)
+        means, pairs = folds.fit(*outcomes.by_arm()), Pair.all_of(experiment, folds)
         tasks = []
         for pair in pairs:
             imputed = np.where(
@@ -151,10 +154,10 @@ class RLearner(_TwoStages):
             learners.require_weights("the experiment has weights")
 
     def _terms(self, experiment: Experiment, learners: Learners, folds: CrossFit) -> list[Term]:
-        pairs = Pair.all_of(experiment)
+        pairs = Pair.all_of(experiment, folds)
         means = folds.fit(*map(learners.outcomes(experiment).pooled, pairs))
         tasks = (
-            pair.r_task(learners.effect, experiment.outcomes - mean.predictions, experiment.weights)
+            pair.r_task(learners.effect, experiment.outcomes - mean.predictions)
             for pair, mean in zip(pairs, means, strict=True)
         )
         return [constant(0), *(fit.term for fit in folds.fit(*tasks))]
@@ -188,12 +191,21 @@ class TransformedOutcome(MetaLearner):
     def _require_weights(self, experiment: Experiment, learners: Learners) -> None:
         if learners.is_classifier:
             learners.require_weights("a classifier is corrected for the treated share by weights")
-        elif experiment.weights is not None:
-            learners.require_weights("the experiment has weights")
+        elif experiment.weights is not None or self._reweighs(experiment):
+            learners.require_weights("the experiment has weights or propensities by row")
+
+    @staticmethod
+    def _reweighs(experiment: Experiment) -> bool:
+        varies = experiment.propensity == "given" and not experiment.has_constant_chances
+        return varies and len(experiment.arms) > 2
 
     def _terms(self, experiment: Experiment, learners: Learners, folds: CrossFit) -> list[Term]:
-        y, weights, tasks = experiment.outcomes, experiment.weights, []
-        for pair in Pair.all_of(experiment):
+        y, tasks = experiment.outcomes, []
+        for pair in Pair.all_of(experiment, folds):
+            weights = experiment.weights
+            if self._reweighs(experiment):
+                # Rows that are seldom in this pair stand for more.
+                weights = within(pair.rows, weights) / experiment.chances[[0, pair.arm]].sum(axis=0)
             own_chance = np.where(pair.is_treated, pair.chance, 1 - pair.chance)
             if learners.is_classifier:
                 agrees = (y == pair.is_treated).astype(np.float64)

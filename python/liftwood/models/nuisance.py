@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftwood.engine import Learner, Task
+from liftwood.engine import CrossFit, Learner, Recipe, Task
 from liftwood.engine.crossfit import Mask, within
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
+
+ADDITIVE = Recipe(additive=True, rounds=0)
 
 
 @dataclass(frozen=True)
@@ -20,29 +22,52 @@ class Pair:
     is_treated: Mask
     #: Each row's chance of the treated arm, given that it got one of the two.
     chance: Floats
+    #: For the R-loss; 0 outside the pair.
+    weights: Floats
 
     @classmethod
-    def all_of(cls, experiment: Experiment) -> list["Pair"]:
-        codes, chances = experiment.arm_codes, experiment.chances
-        return [
-            cls(
-                arm,
-                (codes == arm) | (codes == 0),
-                codes == arm,
-                chances[arm] / (chances[arm] + chances[0]),
+    def all_of(cls, experiment: Experiment, folds: CrossFit) -> list["Pair"]:
+        codes, chances, pairs = experiment.arm_codes, experiment.chances, []
+        for arm in range(1, len(experiment.arms)):
+            rows, chance = (codes == arm) | (codes == 0), chances[arm] / (chances[arm] + chances[0])
+            overlap = chance * chances[0]
+            weights = within(rows, experiment.weights) * (
+                _by_features(overlap, experiment, folds) / overlap
             )
-            for arm in range(1, len(experiment.arms))
-        ]
+            pairs.append(cls(arm, rows, codes == arm, chance, weights))
+        return pairs
 
     @property
     def centred_treatment(self) -> Floats:
         return self.is_treated - self.chance
 
-    def r_task(self, learner: Learner, residuals: Floats, weights: Floats | None) -> Task:
+    def r_task(self, learner: Learner, residuals: Floats, precisions: Floats | float = 1.0) -> Task:
         """Minimises the R-loss, `(residual - centred treatment * effect)^2`."""
         centred = self.centred_treatment
-        precisions = np.square(centred) * within(self.rows, weights)
-        return Task(learner, residuals / centred, precisions, self.rows)
+        return Task(learner, residuals / centred, self.weights * centred**2 * precisions)
+
+
+def overlap_weights(experiment: Experiment, folds: CrossFit) -> Floats | None:
+    """Balancing weights that favour rows with a fair chance of every arm.
+
+    With two arms a row weighs the distance of its treatment from its propensity.
+    """
+    if experiment.has_constant_chances:
+        return experiment.balancing_weights
+    overlap = 1 / (1 / experiment.chances).sum(axis=0)
+    return experiment.weights_towards(_by_features(overlap, experiment, folds))
+
+
+def _by_features(overlap: Floats, experiment: Experiment, folds: CrossFit) -> Floats:
+    """The part of the rows' overlap that the features explain.
+
+    Weighting by overlap is efficient, but it averages effects over whatever else given
+    propensities rest on, such as the wave of a campaign, in the wrong proportions.
+    """
+    if experiment.propensity != "given" or experiment.has_constant_chances:
+        return overlap
+    (fit,) = folds.fit(Task(ADDITIVE, np.log(overlap)))
+    return np.exp(fit.predictions)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ pub(super) struct Additive {
 struct Sums {
     gradients: Table,
     hessians: Table,
+    /// Of the gradients.
+    squares: Table,
 }
 
 /// A part's fit under one scale.
@@ -120,12 +122,23 @@ impl Additive {
 
 impl Sums {
     fn of(bins: &[u8], gradients: &[f32], hessians: &[f32]) -> Self {
-        let mut cells = [[0.0; 2]; BINS];
+        let mut cells = [[0.0; 3]; BINS];
         for ((&bin, &gradient), &hessian) in bins.iter().zip(gradients).zip(hessians) {
-            let cell = &mut cells[usize::from(bin)];
-            *cell = [cell[0] + f64::from(gradient), cell[1] + f64::from(hessian)];
+            let (cell, gradient) = (&mut cells[usize::from(bin)], f64::from(gradient));
+            *cell =
+                [cell[0] + gradient, cell[1] + f64::from(hessian), cell[2] + gradient * gradient];
         }
-        Self { gradients: cells.map(|cell| cell[0]), hessians: cells.map(|cell| cell[1]) }
+        let [gradients, hessians, squares] = [0, 1, 2].map(|at| cells.map(|cell| cell[at]));
+        Self { gradients, hessians, squares }
+    }
+
+    /// How much noisier than the average row those are that `columns` lean on most. Without it,
+    /// a line through the noisy tail of a skewed feature would look like a finding.
+    fn excess_noise(&self, columns: &[Table]) -> f64 {
+        let leverage =
+            std::array::from_fn(|bin| columns.iter().map(|column| column[bin].powi(2)).sum());
+        let noise = |leverage: &Table| dot(leverage, &self.squares) / dot(leverage, &self.hessians);
+        (noise(&leverage) / noise(&[1.0; BINS])).max(1.0)
     }
 
     /// The part's new table, the likelihood of each scale, and the degrees of freedom used.
@@ -145,6 +158,7 @@ impl Sums {
             column.map(|value| value - mean)
         };
         let columns: Vec<Table> = part.columns.iter().map(centre).collect();
+        let noise = noise * self.excess_noise(&columns);
         let scores: Vec<f64> = columns.iter().map(|column| dot(column, &pull)).collect();
         let mut gram = [[0.0; DEGREES]; DEGREES];
         for (row, column) in columns.iter().enumerate() {

@@ -79,11 +79,14 @@ pub fn learn(
     let (sizes, threads): (Vec<f64>, _) =
         (tasks.iter().map(work).collect(), workers.threads() as f64);
     let total: f64 = sizes.iter().sum();
+    let models: usize = tasks.iter().map(|task| usize::from(task.models)).sum();
+    let has_odd_model = !models.is_multiple_of(workers.threads());
     let learned = workers.as_team(|progress| {
         each(true, tasks.iter().zip(sizes), |(task, size)| {
             let lesson = Lesson::new(matrix, task)?;
             // A model is shared between threads only if it would otherwise leave some idle.
             let wanted = (threads * size / total / f64::from(task.models) - 0.2).ceil() as usize;
+            let wanted = wanted.max(1 + usize::from(has_odd_model));
             let shards = wanted.min(lesson.rows() / FEWEST_ROWS_IN_SHARD).max(1);
             let learned = fit(&lesson, task, bin_counts, shards, instructions, progress);
             let is_sound = learned.iter().all(|model| model.check().is_ok());
@@ -103,6 +106,12 @@ fn fit(
     progress: &Progress,
 ) -> Vec<Ensemble> {
     let recipe = &task.recipe;
+    let extra_counts = task.extra_feature.map(|levels| {
+        let mut counts = [0; BINS];
+        levels.iter().for_each(|&level| counts[usize::from(level)] += 1);
+        counts
+    });
+    let bin_counts = &[bin_counts, extra_counts.as_slice()].concat();
     let additive = recipe.additive.then(|| Additive::new(lesson, bin_counts, task.design_effect));
     let mut folds = each(true, 0..task.models, |fold| {
         let mut state = lesson.start(fold, recipe.loss, instructions);
