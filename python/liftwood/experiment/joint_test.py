@@ -26,6 +26,7 @@ _FALSE_ALARMS = 0.0001
 _LEAST_IMBALANCE = 0.2
 # Enough rows to find any imbalance that matters; a large table lends more.
 _ROWS, _SHARE_OF_MANY_ROWS = 16_000, 0.04
+_MOST_BINS = 64
 # Random central cuts give an interaction without main effects many chances to be found.
 _RECIPE = Recipe(
     rounds=24,
@@ -42,7 +43,7 @@ def check_jointly(experiment: "Experiment", rows: Binned, threads: int) -> None:
         return
     size = min(len(experiment), max(_ROWS, int(_SHARE_OF_MANY_ROWS * len(experiment))))
     chosen = np.sort(np.random.default_rng(0).choice(len(experiment), size, replace=False))
-    sample, arms = replace(rows, matrix=rows.matrix[chosen]), experiment.arm_codes[chosen]
+    sample, arms = _coarse(rows, chosen), experiment.arm_codes[chosen]
     # Finding repeated ids is slow, so they are looked for only before a refusal.
     findings = _findings(experiment, sample, arms, None, threads)
     if findings and experiment.group_codes is not None:
@@ -50,6 +51,16 @@ def check_jointly(experiment: "Experiment", rows: Binned, threads: int) -> None:
         findings = _findings(experiment, sample, arms, groups, threads)
     if findings:
         raise refusal(experiment, findings)
+
+
+def _coarse(rows: Binned, chosen: NDArray[np.int64]) -> Binned:
+    """The chosen rows with a number's bins merged in eights, which makes the trees quicker."""
+    matrix, is_fine = rows.matrix[chosen], np.zeros(rows.matrix.shape[1], dtype=np.bool_)
+    many_bins = np.count_nonzero(rows.bin_counts, axis=1) > _MOST_BINS
+    is_fine[: len(many_bins)] = many_bins & [
+        not f.is_category for f in rows.binning.schema.features
+    ]
+    return replace(rows, matrix=np.where(is_fine, (matrix >> 3) + (matrix > 0), matrix))
 
 
 def _findings(

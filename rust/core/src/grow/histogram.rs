@@ -91,7 +91,11 @@ impl<T: Tally> Histogram<T> {
             }
         }
         let mut count = 0;
-        for (bin, &has_rows) in has_rows.iter().enumerate() {
+        // A feature with few values ends early.
+        let end = has_rows.as_chunks::<16>().0.iter().rposition(|flags| *flags != [0; 16]);
+        for (bin, &has_rows) in
+            has_rows.iter().enumerate().take(end.map_or(0, |last| 16 * (last + 1)))
+        {
             bins[count % BINS] = bin as u8;
             count += usize::from(has_rows);
         }
