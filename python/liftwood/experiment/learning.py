@@ -55,7 +55,8 @@ def cross_fit(
 ) -> CrossFit:
     """Models of the same experiment share its bins, and with the same seed its folds and fits."""
     # A small table cannot spare a quarter of its rows, and more folds cost it little.
-    count = folds or (10 if len(experiment) < _FEW_ROWS else 4)
+    usual = 10 if len(experiment) < _FEW_ROWS else 4
+    count = usual if folds is None else arguments.whole_number("n_folds", folds, 2, 100)
     rows = remembered(
         experiment.memo, ("bins", most_bins), lambda: binned(experiment, most_bins, threads)
     )

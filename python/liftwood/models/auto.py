@@ -62,14 +62,8 @@ class AutoUplift(UpliftModel):
         return pl.DataFrame(rows, schema=["arm", "candidate", "weight"], orient="row")
 
     def _fit(self, experiment: Experiment) -> Fitted:
-        count = (
-            None
-            if self.n_folds is None
-            else arguments.whole_number("n_folds", self.n_folds, 2, 100)
-        )
-        folds = cross_fit(
-            experiment, arguments.seed(self.random_state), self._threads, count, self._progress
-        )
+        seed = arguments.seed(self.random_state)
+        folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         outcomes = Outcomes(experiment, NUISANCE, experiment.is_binary)
         pooled, *means = folds.fit(outcomes.pooled(), *outcomes.by_arm())
         terms, blends = [means[0].term], {}

@@ -45,10 +45,8 @@ def blend(
     pulls = weights * (targets - np.average(targets, weights=weights))
     reach = _reach(pulls)
     centred, pulls = centred / reach, pulls / reach
-    gram, scores = (
-        np.einsum("ir,jr->ij", centred * weights, centred),
-        np.einsum("ir,r->i", centred, pulls),
-    )
+    gram = np.einsum("ir,jr->ij", centred * weights, centred)
+    scores = np.einsum("ir,r->i", centred, pulls)
 
     def predicted(shares: Floats) -> Floats:
         return np.asarray(np.einsum("i,ir->r", shares, centred))
@@ -59,15 +57,12 @@ def blend(
 
     # The noise is what the best fit leaves, or a strong signal would count against itself.
     errors = pulls - weights * predicted(_non_negative(gram, scores))
-    penalised = (
-        gram + np.eye(len(gram)) * np.square(errors).sum() / weights.sum() / _PRIOR_WEIGHT**2
-    )
+    noise = np.square(errors).sum() / weights.sum()
+    penalised = gram + np.eye(len(gram)) * noise / _PRIOR_WEIGHT**2
     shares = np.zeros(len(gram))
     for count, by_chance in ((1, _BY_CHANCE[0]), (len(gram), _BY_CHANCE[1])):
-        move = (
-            np.pad(_non_negative(penalised[:count, :count], scores[:count]), (0, len(gram) - count))
-            - shares
-        )
+        best = _non_negative(penalised[:count, :count], scores[:count])
+        move = np.pad(best, (0, len(gram) - count)) - shares
         gain = float(move @ (scores - gram @ shares)) ** 2
         # Against the errors before the move, a few extreme rows cannot pass for a finding.
         before = variance(move, pulls - weights * predicted(shares))

@@ -70,9 +70,8 @@ def _biases(
     A forest flattens slopes, most of all at the edges of the data. Little bags measure only its
     variance, so intervals also need this.
     """
-    chosen = np.random.default_rng(folds.seed).random(len(experiment)) < _MANY_ROWS / len(
-        experiment
-    )
+    share = _MANY_ROWS / len(experiment)
+    chosen = np.random.default_rng(folds.seed).random(len(experiment)) < share
     predicted = np.zeros((len(experiment.arms), len(experiment)))
     forest = Predictor.of(folds.rows.binning, effects)
     predicted[1:, chosen] = forest.of_binned(folds.rows.matrix, chosen, folds.threads)

@@ -52,19 +52,17 @@ class MetaLearner(UpliftModel):
 
     def _fit(self, experiment: Experiment) -> Fitted:
         learners = Learners.of(self.learner, getattr(self, "effect_learner", None), experiment)
-        count = None
-        if self.n_folds is not None:
-            count = arguments.whole_number("n_folds", self.n_folds, 2, 100)
-            if not self._crosses and not learners.stop_early(isinstance(self, _TwoStages)):
-                raise LiftwoodError(
-                    f"n_folds does nothing here: {type(self).__name__} uses folds only for a "
-                    "learner that stops early. Leave it out."
-                )
+        is_folded = self._crosses or learners.stop_early(isinstance(self, _TwoStages))
+        if self.n_folds is not None and not is_folded:
+            raise LiftwoodError(
+                f"n_folds does nothing here: {type(self).__name__} uses folds only for a "
+                "learner that stops early. Leave it out."
+            )
         chosen = (self, self.learner, getattr(self, "effect_learner", None))
         seeds = (each.random_state for each in chosen if isinstance(each, Estimator))
         seed = sum(map(arguments.seed, seeds)) % 2**64
         self._require_weights(experiment, learners)
-        folds = cross_fit(experiment, seed, self._threads, count, self._progress)
+        folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         predictor = Predictor.of(folds.rows.binning, self._terms(experiment, learners, folds))
         return Fitted.of(experiment, predictor, folds.rows)
 
