@@ -5,6 +5,7 @@ import click
 from liftwood.batch import score_files
 from liftwood.cli import options
 from liftwood.cli.options import Keywords
+from liftwood.experiment.goals import better_way
 from liftwood.storage import load
 from liftwood.storage.atomic import writable
 
@@ -28,7 +29,7 @@ def score(
     fitted = load(model)
     writable(output, inputs=[model])
     rows = score_files(fitted, data, output, keep, **read)
-    better = "higher" if fitted.goal_ == "max" else "lower"
+    better = better_way(fitted.goal_)
     options.show(
         as_json,
         {"rows": rows, "arms": fitted.arms_, "goal": fitted.goal_, "output": output},

@@ -12,6 +12,7 @@ from liftwood.engine import _core
 from liftwood.engine.bins import Binned
 from liftwood.engine.formula import Term, constant, outputs_of, weighted
 from liftwood.engine.learning import Job, Recipe, learn, score_rows
+from liftwood.engine.numbers import reach_of
 from liftwood.engine.outside import Design, Floats, OutsideLearner, OutsideModel, with_arms
 from liftwood.tables import Frame, collect, column
 
@@ -212,6 +213,6 @@ def _design_effect(
     """The variance of the targets' mean, over what it would be if the rows were independent."""
     if groups is None or not _varies(targets, weights):
         return 1.0
-    scaled = targets / np.abs(targets).max()
+    scaled = targets / reach_of(targets)
     pulls = (scaled - np.average(scaled, weights=weights)) * (1.0 if weights is None else weights)
     return max(1.0, float(np.square(np.bincount(groups, pulls)).sum() / np.square(pulls).sum()))

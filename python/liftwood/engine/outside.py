@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from liftwood.engine.numbers import reach_of
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Column, Schema
 
@@ -33,7 +34,7 @@ class _Scale:
     @classmethod
     def of(cls, numbers: Floats) -> "_Scale":
         finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
-        reach = float(np.abs(finite).max()) or 1.0  # Divided out first, so that no sum overflows.
+        reach = reach_of(finite)
         centre, spread = float((finite / reach).mean()), float((finite / reach).std())
         return cls(
             float(finite.min()), float(finite.max()), centre * reach, (spread or 1.0) * reach

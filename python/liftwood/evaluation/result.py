@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from liftwood.arguments import choice
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation.display import Block, Line, Table, as_html, as_text
+from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
 
@@ -88,7 +89,7 @@ class Evaluation:
         return as_html(self._blocks())
 
     def _blocks(self) -> list[Block]:
-        better = "higher" if self.goal == "max" else "lower"
+        better = better_way(self.goal)
         summary = f"Judged on {self.rows:,} held-out rows; {better} {self.outcome!r} is better."
         if self.goal == "min":
             summary += " For Qini and AUUC, higher is always better."

@@ -110,3 +110,8 @@ def _control_first(column: str, members: dict[str, Mask], control: object) -> tu
             f"Choose one of its arms: {quoted(names)}."
         )
     return (names.pop(found), *names)
+
+
+def against_the_rest(arm_count: int) -> range:
+    """The arms to compare with all others. Of two, each is the other's mirror image."""
+    return range(1 if arm_count == 2 else 0, arm_count)

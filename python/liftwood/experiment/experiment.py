@@ -15,6 +15,7 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import roles, sources, splitting
 from liftwood.experiment.arms import read_arms
 from liftwood.experiment.columns import Floats, Mask, as_series, read_only, require_complete
+from liftwood.experiment.goals import better_way, sign_of
 from liftwood.experiment.learning import estimate_chances
 from liftwood.experiment.outcomes import read_outcomes
 from liftwood.experiment.propensity import (
@@ -139,7 +140,7 @@ class Experiment:
     @property
     def sign(self) -> float:
         """What to multiply an effect by so that more is better."""
-        return 1.0 if self.goal == "max" else -1.0
+        return sign_of(self.goal)
 
     @property
     def arms(self) -> list[str]:
@@ -279,7 +280,7 @@ class Experiment:
             for name, count in zip(self.arms, self.arm_counts, strict=True)
         )
         event = "" if self.positive is None else f" = {self.positive!r}"
-        better = "higher" if self.goal == "max" else "lower"
+        better = better_way(self.goal)
         spread = (
             ""
             if self.has_constant_chances

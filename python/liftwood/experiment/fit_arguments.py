@@ -16,7 +16,7 @@ from liftwood.experiment.experiment import Experiment
 from liftwood.experiment.labels import find_label
 from liftwood.experiment.roles import column_name
 from liftwood.experiment.targets import unpack_target
-from liftwood.tables import Frame, Rows, collect, require_columns, scan
+from liftwood.tables import Frame, Rows, require_columns, scan
 
 _ROLES = [*list(inspect.signature(Experiment).parameters)[1:], "sample_weight"]
 
@@ -75,7 +75,7 @@ def _adopt(given: dict[str, Any], carried: dict[str, Any]) -> None:
 
 
 def _built(source: Frame, given: dict[str, Any]) -> Experiment:
-    rows = source.height if isinstance(source, pl.DataFrame) else _count_rows(source)
+    rows = sources.count_rows(source)
     taken = sources.column_names(source)
     for role in given.keys() & {"outcome", "treatment", "cluster", "id", "weight"}:
         given[role] = column_name(source, given[role])
@@ -106,10 +106,6 @@ def _built(source: Frame, given: dict[str, Any]) -> Experiment:
         if role in namesakes and namesakes[role] in experiment.features:
             _refuse_copy(source, namesakes[role], added[role], role)
     return experiment
-
-
-def _count_rows(source: pl.LazyFrame) -> int:
-    return int(collect(source.select(pl.len())).item())
 
 
 def _refuse_swap(outcomes: pl.Series, arms: pl.Series, given: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import Binned, Recipe, _core
 from liftwood.engine.learning import Job, learn, score_rows
+from liftwood.experiment.arms import against_the_rest
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.randomisation import refusal
 from liftwood.experiment.splitting import Codes, choose_folds
@@ -71,7 +72,7 @@ def _findings(
     threads: int,
 ) -> dict[str, str]:
     halves = choose_folds(arms, groups, 2, seed=0)
-    tested = range(1 if len(experiment.arms) == 2 else 0, len(experiment.arms))
+    tested = against_the_rest(len(experiment.arms))
     flags = [(arms == arm).astype(np.float64) for arm in tested]
     if not halves.any():
         return {}

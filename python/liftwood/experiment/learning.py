@@ -7,6 +7,7 @@ import numpy as np
 from liftwood import arguments
 from liftwood.engine import Binned, CrossFit, Recipe, Task
 from liftwood.engine.crossfit import remembered
+from liftwood.experiment.arms import against_the_rest
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.joint_test import check_jointly
 from liftwood.experiment.randomisation import check_randomised
@@ -73,7 +74,7 @@ def cross_fit(
 
 def estimate_chances(experiment: "Experiment") -> Floats:
     """Each row's cross-fitted probability of each arm, as arms x rows."""
-    arms = range(1 if len(experiment.arms) == 2 else 0, len(experiment.arms))
+    arms = against_the_rest(len(experiment.arms))
     flags = [(experiment.arm_codes == arm).astype(np.float64) for arm in arms]
     tasks = (Task(NUISANCE, flag, experiment.weights, logistic=True) for flag in flags)
     fits = cross_fit(experiment, 0, arguments.thread_count()).fit(*tasks)

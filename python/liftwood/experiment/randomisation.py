@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError, quoted
+from liftwood.experiment.arms import against_the_rest
 from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.contingency import Fourfold, design_effect
 from liftwood.experiment.pooled_evidence import chi_square_z, imbalanced_together
@@ -60,8 +61,7 @@ def check_randomised(
     if experiment.propensity is not None or not names:
         return
     totals = counts.sum(axis=1, dtype=np.float64)
-    # Of two arms, each is the other's mirror image.
-    arms = np.arange(1 if len(experiment.arms) == 2 else 0, len(experiment.arms))
+    arms = np.array(against_the_rest(len(experiment.arms)))
     tallies = counts[:, arms].astype(np.float64)
     sizes = experiment.arm_counts[arms].astype(np.float64)
     unordered = np.asarray(is_category, dtype=np.bool_)

@@ -54,3 +54,9 @@ def select_rows(source: Frame, rows: Mask) -> Frame:
         return source.filter(pl.Series(rows))
     name = unused_name("selected", column_names(source))
     return beside(source, [pl.Series(name, rows)]).filter(name).drop(name)
+
+
+def count_rows(source: Frame) -> int:
+    if isinstance(source, pl.DataFrame):
+        return source.height
+    return int(collect(source.select(pl.len())).item())

@@ -6,6 +6,7 @@ Sums go through `einsum`, since BLAS may order them differently on another numbe
 import numpy as np
 from numpy.typing import NDArray
 
+from liftwood.engine.numbers import reach_of
 from liftwood.experiment.columns import Floats
 
 # A candidate is scaled like an effect already, so its weight is of about this size.
@@ -16,7 +17,7 @@ _BY_CHANCE = (1.5, 3.5)
 
 def mixture(one: Floats, other: Floats, targets: Floats, weights: Floats) -> Floats:
     """The point between two predictions with the least squared error, and no mean error."""
-    parts = np.array([one - other, targets - other]) / _reach(targets - other)
+    parts = np.array([one - other, targets - other]) / reach_of(targets - other)
     gap, error = parts - np.average(parts, axis=1, weights=weights, keepdims=True)
     spread = np.average(gap * gap, weights=weights)
     share = np.clip(np.average(gap * error, weights=weights) / spread, 0, 1) if spread > 0 else 0
@@ -43,7 +44,7 @@ def blend(
         [row - (np.bincount(folds, weights * row) / totals)[folds] for row in candidates]
     )
     pulls = weights * (targets - np.average(targets, weights=weights))
-    reach = _reach(pulls)
+    reach = reach_of(pulls)
     centred, pulls = centred / reach, pulls / reach
     gram = np.einsum("ir,jr->ij", centred * weights, centred)
     scores = np.einsum("ir,r->i", centred, pulls)
@@ -69,11 +70,6 @@ def blend(
         if gain > by_chance * before:
             shares += move * max(0.0, 1 - by_chance * variance(move, errors) / gain)
     return shares
-
-
-def _reach(values: Floats) -> float:
-    """What to divide by, so that squares neither overflow nor vanish."""
-    return float(np.abs(values).max()) or 1.0
 
 
 def _non_negative(gram: Floats, scores: Floats) -> Floats:

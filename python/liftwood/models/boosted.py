@@ -13,8 +13,9 @@ from liftwood.engine.formula import outputs_of
 from liftwood.engine.learning import Job, learn
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
+from liftwood.experiment.sources import count_rows
 from liftwood.models.estimator import Estimator, or_default
-from liftwood.tables import Rows, collect, scan
+from liftwood.tables import Rows, scan
 
 _MOST_ROUNDS = 100_000
 _MOST_LEAVES = 4_096
@@ -220,11 +221,7 @@ class BoostedClassifier(Boosting):
 
 def _beside(data: Rows, y: ArrayLike) -> tuple[Rows, pl.Series]:
     source = scan(data)
-    rows = (
-        source.height
-        if isinstance(source, pl.DataFrame)
-        else collect(source.select(pl.len())).item()
-    )
+    rows = count_rows(source)
     if rows == 0:
         raise LiftwoodError("X has no rows. Check the file, and any filter on it.")
     targets = as_series(y, "y", rows)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import Binned, Predictor, Trial
 from liftwood.experiment import Experiment, Provenance
+from liftwood.experiment.goals import sign_of
 from liftwood.tables import spell_value
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Roles:
 
     @property
     def sign(self) -> float:
-        return 1.0 if self.goal == "max" else -1.0
+        return sign_of(self.goal)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from liftwood import arguments
 from liftwood.engine import ForestSettings
+from liftwood.engine.numbers import reach_of
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.models.causal import grow_causal_forest
@@ -126,7 +127,7 @@ class UpliftForest(GrownModel):
 
 def _tail_weight(experiment: Experiment) -> float:
     """1 for an ordinary outcome, and more the fewer rows its variance comes from."""
-    scaled = experiment.outcomes / (np.abs(experiment.outcomes).max() or 1.0)
+    scaled = experiment.outcomes / reach_of(experiment.outcomes)
     squares = np.square(scaled - scaled.mean())
     kurtosis = np.square(squares).mean() / squares.mean() ** 2 if squares.any() else 0.0
     return max(1.0, float(kurtosis) / _ORDINARY_KURTOSIS)

@@ -98,13 +98,12 @@ class GrownModel(_Shaped):
         return fitted
 
     def _grow(self, experiment: Experiment, settings: ForestSettings, most_bins: int) -> Fitted:
-        rows, trial = (
-            binned(experiment, most_bins, self._threads),
-            trial_of(experiment, self._is_honest),
-        )
+        trial = trial_of(experiment, self._is_honest)
         if settings.criterion == "causal" and not experiment.has_constant_chances:
             folds = cross_fit(experiment, settings.seed, self._threads, most_bins=most_bins)
-            trial = replace(trial, weights=overlap_weights(experiment, folds))
+            rows, trial = folds.rows, replace(trial, weights=overlap_weights(experiment, folds))
+        else:
+            rows = binned(experiment, most_bins, self._threads)
         ensemble = fit_forest(rows, trial, settings, self._threads, self._progress)
         return Fitted.of(experiment, Predictor.of(rows.binning, outputs_of(ensemble)), rows)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from liftwood.engine import BINS
+from liftwood.experiment.goals import better_way
 from liftwood.models.fitted import Fitted
 from liftwood.tables import Feature
 
@@ -24,7 +25,7 @@ def leaf_table(fitted: Fitted) -> pl.DataFrame:
 def as_text(fitted: Fitted) -> str:
     roles, leaves = fitted.roles, list(_leaves(fitted))
     total = sum(size for _, size, _ in leaves)
-    better = "higher" if roles.goal == "max" else "lower"
+    better = better_way(roles.goal)
     lines = [f"Effects on {roles.outcome!r} against {roles.arms[0]!r}; {better} is better."]
     for rule, size, values in leaves:
         by_arm = zip(roles.arms[1:], values[1:], strict=True)
