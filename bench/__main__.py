@@ -2,14 +2,28 @@
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pkgutil import iter_modules
 
-from bench import speed
+from bench import speed, topics
 from bench.forests import THREADS
 
-#: Functions of bench.accuracy, which is imported late so that the timed processes never load it.
-ACCURACY_JOBS = {"accuracy": "accuracy", "intervals": "intervals", "cts-paper": "cts_paper"}
-JOBS = [*speed.JOBS, *ACCURACY_JOBS]
+Table = Callable[[], Iterator[list[str]]]
+
+
+def untimed_and_topical_jobs() -> dict[str, Table]:
+    """Imported late, so that the timed processes never load them."""
+    from bench import accuracy
+
+    jobs = {
+        "accuracy": accuracy.accuracy,
+        "intervals": accuracy.intervals,
+        "cts-paper": accuracy.cts_paper,
+    }
+    for module in iter_modules(topics.__path__, "bench.topics."):
+        jobs |= import_module(module.name).JOBS
+    return jobs
 
 
 def show(table: Iterator[list[str]]) -> None:
@@ -20,10 +34,12 @@ def show(table: Iterator[list[str]]) -> None:
 
 
 def main() -> None:
+    others = untimed_and_topical_jobs()
+    known = [*speed.JOBS, *others]
     parser = argparse.ArgumentParser("python dev.py bench", description=__doc__)
-    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}; by default all")
-    jobs = parser.parse_args().jobs or JOBS
-    if unknown := set(jobs) - set(JOBS):
+    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(known)}; by default all")
+    jobs = parser.parse_args().jobs or known
+    if unknown := set(jobs) - set(known):
         parser.error(f"unknown job {', '.join(unknown)}")
     # Every library then sees the same cores, whatever its own default.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
@@ -31,11 +47,9 @@ def main() -> None:
         print("Pairs are Liftwood / peer.\n")
         show(speed.table(timed))
     for job in jobs:
-        if job in ACCURACY_JOBS:
-            from bench import accuracy
-
+        if job in others:
             print(f"\n{job}:\n", flush=True)
-            show(getattr(accuracy, ACCURACY_JOBS[job])())
+            show(others[job]())
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def fit(library: str, criterion: str, rows: int, arms: int, seed: int, trees: in
     with warnings.catch_warnings(action="ignore"):
         forest(simulate(_WARM_UP_ROWS, arms, seed), criterion).fit(2)
     model = forest(simulate(rows, arms, seed), criterion)
-    measured = replace(_timed(lambda: model.fit(trees)), leaves=model.leaves())
+    measured = replace(timed(lambda: model.fit(trees)), leaves=model.leaves())
     if library in OF_THE_OUTCOME:
         return measured
     test = simulate(_TEST_ROWS, arms, _TEST_SEED)
@@ -52,7 +52,7 @@ def predict(library: str, criterion: str, rows: int, fitted_rows: int) -> Measur
     test = simulate(rows, 2, _TEST_SEED)
     prepared = model.rows_of(test)
     model.predict(model.rows_of(simulate(_WARM_UP_ROWS, 2, 0)))
-    measured = replace(_timed(lambda: model.predict(prepared)), leaves=model.leaves())
+    measured = replace(timed(lambda: model.predict(prepared)), leaves=model.leaves())
     if library in OF_THE_OUTCOME:
         return measured
     return replace(measured, error=_error(model.predict(prepared), test.effects))
@@ -73,7 +73,7 @@ def qini(library: str, rows: int) -> Measured:
         return lambda: qini_score(table, outcome_col="y", treatment_col="arm")
 
     job(scored_rows(_WARM_UP_ROWS, 0))()
-    return _timed(job(scored_rows(rows, 0)))
+    return timed(job(scored_rows(rows, 0)))
 
 
 def boosting(library: str, kind: str, rows: int) -> Measured:
@@ -97,7 +97,7 @@ def _fitted(
     with warnings.catch_warnings(action="ignore"):
         prepare(simulate(_WARM_UP_ROWS, arms, 0))()
         job, predictors = prepare(simulate(rows, arms, 0)), []
-        measured = _timed(lambda: predictors.append(job()))
+        measured = timed(lambda: predictors.append(job()))
         test = simulate(_TEST_ROWS, arms, _TEST_SEED)
         return measured, np.asarray(predictors[0](test)), test
 
@@ -106,7 +106,7 @@ def _error(predicted: object, effects: np.ndarray) -> float:
     return float(np.sqrt(np.mean((np.asarray(predicted).reshape(effects.shape) - effects) ** 2)))
 
 
-def _timed(job: Callable[[], object]) -> Measured:
+def timed(job: Callable[[], object]) -> Measured:
     """The best time of up to five runs, and the memory of the first."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # Or the job could reuse freed memory unseen.

@@ -5,13 +5,14 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# The other pages start from a file or a model of the reader's own.
-SELF_CONTAINED = ("README", "auto", "boosting", "forests", "meta-learners", "models")
+# These start from a file or a model of the reader's own, or have no examples.
+NOT_RUN = ("benchmarks", "command-line", "data", "development", "evaluation", "experiments")
+NOT_RUN += ("model-files", "testing")
+# The tests of their topics run these, since they need public data or a cluster.
+NOT_RUN += ("hillstrom", "spark")
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.stem in SELF_CONTAINED], ids=lambda p: p.stem
-)
+@pytest.mark.parametrize("page", [p for p in PAGES if p.stem not in NOT_RUN], ids=lambda p: p.stem)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)

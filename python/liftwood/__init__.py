@@ -52,10 +52,23 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> object:
-    # Few programs need `testing`, so it loads only when asked for.
-    if name == "testing":
-        from importlib import import_module
+#: Where each name lives that loads only when asked for, so that `import liftwood` stays quick.
+_LATE_NAMES = {
+    "Policy": "policy",
+    "average_effect": "effects",
+    "compare": "evaluation",
+    "detect_drift": "drift",
+    "detect_effect_drift": "drift",
+    "report": "reporting",
+}
+_LATE_MODULES = ("drift", "embeddings", "explain", "iv", "neural", "spark", "testing")
 
-        return import_module("liftwood.testing")
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    if name in _LATE_MODULES:
+        return import_module(f"liftwood.{name}")
+    if name in _LATE_NAMES:
+        return getattr(import_module(f"liftwood.{_LATE_NAMES[name]}"), name)
     raise AttributeError(f"module 'liftwood' has no attribute {name!r}")

@@ -3,12 +3,12 @@
 import re
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from pkgutil import iter_modules
 
 import click
 
-from liftwood.cli.demo import demo
-from liftwood.cli.fit import fit
-from liftwood.cli.score import score
+from liftwood.cli import commands
 from liftwood.engine._core import __version__
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 
@@ -16,7 +16,19 @@ _BAD_INPUT = 2
 _INTERRUPTED = 130
 
 
-@click.group(commands=[demo, fit, score], context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    """Imports only the command that is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in self.list_commands(ctx):
+            self.add_command(getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name))
+        return self.commands.get(cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def liftwood() -> None:
     """Find out from an experiment whom to treat, and with which offer."""
@@ -24,6 +36,7 @@ def liftwood() -> None:
 
 def main(args: Sequence[str] | None = None) -> int:
     said: set[str] = set()
+    liftwood.commands.clear()
 
     def show_warning(message: object, *_: object, **__: object) -> None:
         # Fitting twice, to judge and then for good, would say everything twice.
@@ -35,7 +48,7 @@ def main(args: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(action="always", category=LiftwoodWarning):
             warnings.showwarning = show_warning
             # On Windows click would expand a glob that `scan` is meant to get.
-            liftwood.main(args, "liftwood", standalone_mode=False, windows_expand_args=False)
+            code = liftwood.main(args, "liftwood", standalone_mode=False, windows_expand_args=False)
     except LiftwoodError as error:
         click.echo(f"Error: {_with_flags(str(error))}", err=True)
         return _BAD_INPUT
@@ -45,12 +58,18 @@ def main(args: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted.", err=True)
         return _INTERRUPTED
-    return 0
+    return code or 0
 
 
 def _with_flags(message: str) -> str:
     """The library names its Python arguments, so say which flags stand for them."""
-    flags = {flag for command in (fit, score) for param in command.params for flag in param.opts}
+    flags = {flag for command in liftwood.commands.values() for flag in _flags(command)}
     named = dict.fromkeys("--" + name.replace("_", "-") for name in re.findall(r"(\w+)=", message))
     missing = [flag for flag in named if flag in flags and flag not in message]
     return f"{message} (As flags: {', '.join(missing)}.)" if missing else message
+
+
+def _flags(command: click.Command) -> list[str]:
+    if isinstance(command, click.Group):
+        return [flag for inner in command.commands.values() for flag in _flags(inner)]
+    return [flag for param in command.params for flag in param.opts]

@@ -1,5 +1,5 @@
 """Model files."""
 
-from liftwood.storage.models import load, save
+from liftwood.storage.files import load, save
 
 __all__ = ["load", "save"]

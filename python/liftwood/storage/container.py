@@ -1,10 +1,12 @@
 """The file around a model: a version, named sections and a checksum."""
 
 import hashlib
+import json
 import os
 import struct
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from liftwood.errors import LiftwoodError
 from liftwood.storage.atomic import Location, replacing
@@ -16,6 +18,17 @@ _VERSION = struct.Struct("<I")
 _SECTION = struct.Struct("<16sQ")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
+Sections = dict[str, bytes]
+
+
+class NewerModel(Exception):
+    """A kind of model, or an argument, that this version does not have."""
+
+
+def as_json(content: Any) -> bytes:
+    # A search over np.arange leaves NumPy scalars among the arguments.
+    return json.dumps(content, default=lambda scalar: scalar.item()).encode()
+
 
 def write_sections(path: Location, sections: Mapping[str, bytes]) -> None:
     parts = [_MAGIC, _VERSION.pack(FORMAT_VERSION)]
@@ -26,7 +39,7 @@ def write_sections(path: Location, sections: Mapping[str, bytes]) -> None:
         file.writelines([body, hashlib.sha256(body).digest()])
 
 
-def read_sections(path: Location) -> dict[str, bytes]:
+def read_sections(path: Location) -> Sections:
     shown = repr(os.fspath(path))
     try:
         with Path(path).expanduser().open("rb") as file:

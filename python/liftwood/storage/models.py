@@ -1,7 +1,6 @@
 """A fitted model as sections of a file. They hold no pickle and no training rows."""
 
 import json
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -16,8 +15,7 @@ from liftwood.experiment import Provenance
 from liftwood.models.boosted import Boosted, Boosting
 from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted, Roles
-from liftwood.storage.atomic import Location
-from liftwood.storage.container import damaged, read_sections, write_sections
+from liftwood.storage.container import NewerModel, Sections, as_json
 from liftwood.tables import Schema
 
 _KINDS: dict[str, type[Estimator[Any]]] = {
@@ -39,49 +37,33 @@ _KINDS: dict[str, type[Estimator[Any]]] = {
 _COUNT = np.dtype("<u4")
 
 
-class _NewerModel(Exception):
-    """A kind of model, or an argument, that this version does not have."""
-
-
-def save(model: Estimator[Any], path: Location) -> None:
+def to_sections(model: Estimator[Any]) -> Sections:
     fitted: Fitted | Boosted = model.fitted_
     predictor = fitted.predictor
     if not predictor.is_own:
         raise _not_own("the scikit-learn estimators that this model was fitted with")
     sections = {
-        "model": _json(_described(model)),
-        "schema": _json(predictor.binning.schema.to_dict()),
+        "model": as_json(_described(model)),
+        "schema": as_json(predictor.binning.schema.to_dict()),
         "bins": predictor.binning.bins.to_bytes(),
         "bin_counts": fitted.bin_counts.astype(_COUNT).tobytes(),
         "head": predictor.head.to_bytes(),
         **{f"trees.{at}": trees.to_bytes() for at, trees in enumerate(predictor.ensembles)},
     }
     if isinstance(fitted, Boosted):
-        sections["classes"] = _json(fitted.classes)
+        sections["classes"] = as_json(fitted.classes)
     else:
-        sections["roles"] = _json(asdict(fitted.roles))
-        sections["provenance"] = _json(fitted.provenance.to_dict())
-        sections["details"] = _json(fitted.details)
+        sections["roles"] = as_json(asdict(fitted.roles))
+        sections["provenance"] = as_json(fitted.provenance.to_dict())
+        sections["details"] = as_json(fitted.details)
         if fitted.evaluation is not None:
-            sections["evaluation"] = _json(fitted.evaluation.to_dict())
-    write_sections(path, sections)
+            sections["evaluation"] = as_json(fitted.evaluation.to_dict())
+    return sections
 
 
-def load(path: Location) -> Any:
-    """The model that `save` wrote. A damaged file, or one from a newer Liftwood, is refused."""
-    sections = read_sections(path)
-    try:
-        model = _built(json.loads(sections["model"]))
-        model._fitted = (_boosted if isinstance(model, Boosting) else _fitted)(sections)
-    except _NewerModel as error:
-        raise LiftwoodError(
-            f"{os.fspath(path)!r} holds a kind of {error} that only a newer Liftwood knows. "
-            "Upgrade Liftwood to open it."
-        ) from None
-    except KeyError as error:
-        raise damaged(path, f"it lacks {error}") from error
-    except (ValueError, TypeError, RecursionError) as error:
-        raise damaged(path, str(error).rstrip(".")) from error
+def from_sections(sections: Sections) -> Any:
+    model = _built(json.loads(sections["model"]))
+    model._fitted = (_boosted if isinstance(model, Boosting) else _fitted)(sections)
     return model
 
 
@@ -107,7 +89,7 @@ def _not_own(what: str) -> LiftwoodError:
 def _built(described: Any) -> Estimator[Any]:
     kind, params = described["kind"], dict(described["arguments"])
     if kind not in _KINDS or params.keys() - _KINDS[kind]().get_params().keys():
-        raise _NewerModel(kind)
+        raise NewerModel(kind)
     return _KINDS[kind](
         **{
             name: _built(value) if isinstance(value, dict) else value
@@ -116,7 +98,7 @@ def _built(described: Any) -> Estimator[Any]:
     )
 
 
-def _engine_parts(sections: dict[str, bytes], outputs: int) -> tuple[Predictor, NDArray[np.uint32]]:
+def _engine_parts(sections: Sections, outputs: int) -> tuple[Predictor, NDArray[np.uint32]]:
     schema = Schema.from_dict(json.loads(sections["schema"]))
     count = sum(name.startswith("trees.") for name in sections)
     ensembles = [_core.Ensemble(sections[f"trees.{at}"]) for at in range(count)]
@@ -128,11 +110,11 @@ def _engine_parts(sections: dict[str, bytes], outputs: int) -> tuple[Predictor, 
     return predictor, np.frombuffer(sections["bin_counts"], _COUNT).reshape(len(schema.names), BINS)
 
 
-def _boosted(sections: dict[str, bytes]) -> Boosted:
+def _boosted(sections: Sections) -> Boosted:
     return Boosted(*_engine_parts(sections, 1), json.loads(sections["classes"]))
 
 
-def _fitted(sections: dict[str, bytes]) -> Fitted:
+def _fitted(sections: Sections) -> Fitted:
     stored = json.loads(sections["roles"])
     roles = Roles(**{**stored, "arms": tuple(map(str, stored["arms"]))})
     if roles.goal not in ("max", "min") or not 2 <= len(roles.arms) == len(set(roles.arms)):
@@ -143,8 +125,3 @@ def _fitted(sections: dict[str, bytes]) -> Fitted:
     # A causal forest also has an output for each effect's bias.
     outputs = len(roles.arms) + (len(roles.arms) - 1 if "paired" in details else 0)
     return Fitted(roles, *_engine_parts(sections, outputs), provenance, {**details}, evaluation)
-
-
-def _json(content: Any) -> bytes:
-    # A search over np.arange leaves NumPy scalars among the arguments.
-    return json.dumps(content, default=lambda scalar: scalar.item()).encode()

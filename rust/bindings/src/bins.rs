@@ -117,3 +117,7 @@ impl Bins {
         Ok(counts.into_pyarray(py))
     }
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Bins>()
+}

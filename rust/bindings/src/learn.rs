@@ -89,3 +89,7 @@ pub fn learn(
     })?;
     Ok(learned.into_iter().map(|models| models.into_iter().map(Ensemble).collect()).collect())
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(learn, module)?)
+}

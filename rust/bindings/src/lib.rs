@@ -2,23 +2,31 @@
 
 use pyo3::prelude::*;
 
+mod allocate;
 mod bins;
 mod call;
+mod embed;
 mod learn;
+mod matching;
 mod ranking;
 mod score;
+mod shap;
 mod trees;
 mod uplift;
+mod whatif;
 
 #[pymodule]
-mod _core {
-    #[pymodule_export]
-    #[expect(non_upper_case_globals, reason = "Python's name for it")]
-    const __version__: &str = env!("CARGO_PKG_VERSION");
-    #[pymodule_export]
-    use crate::uplift::{fit_uplift_forest, validate_tree};
-    #[pymodule_export]
-    use crate::{
-        bins::Bins, learn::learn, ranking::Ranking, score::Head, score::Scorer, trees::Ensemble,
-    };
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    allocate::export(module)?;
+    bins::export(module)?;
+    embed::export(module)?;
+    learn::export(module)?;
+    matching::export(module)?;
+    ranking::export(module)?;
+    score::export(module)?;
+    shap::export(module)?;
+    trees::export(module)?;
+    uplift::export(module)?;
+    whatif::export(module)?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))
 }

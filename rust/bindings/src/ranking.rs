@@ -90,3 +90,7 @@ fn curve(qini: bool) -> Curve {
 fn parts(py: Python<'_>, measured: Measured) -> (f64, f64, Floats<'_>) {
     (measured.value, measured.variance, measured.influences.into_pyarray(py))
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Ranking>()
+}

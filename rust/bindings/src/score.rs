@@ -139,3 +139,8 @@ impl Scorer {
         })
     }
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Head>()?;
+    module.add_class::<Scorer>()
+}

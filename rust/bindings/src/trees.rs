@@ -83,3 +83,7 @@ impl Ensemble {
         Ok(Self(tree::Ensemble::averaging(vec![pruned])))
     }
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Ensemble>()
+}

@@ -120,3 +120,8 @@ pub fn validate_tree(
     let nodes = run(py, 1, None, |_| uplift::validate(tree, matrix, &trial))?;
     Ok(nodes.iter().map(|arms| arms.iter().map(|arm| (arm.weight, arm.sum)).collect()).collect())
 }
+
+pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit_uplift_forest, module)?)?;
+    module.add_function(wrap_pyfunction!(validate_tree, module)?)
+}

@@ -8,7 +8,7 @@ import polars as pl
 
 from liftwood.batch import score_files
 from liftwood.cli import options
-from liftwood.cli.fit import TEST_SHARE, fit_facts, fit_paragraphs, judge_and_refit
+from liftwood.cli.commands.fit import TEST_SHARE, fit_facts, fit_paragraphs, judge_and_refit
 from liftwood.datasets import make_campaign
 from liftwood.models import AutoUplift
 from liftwood.storage import load
