@@ -1,10 +1,25 @@
 """A model's outputs as arithmetic on its ensembles, and that arithmetic as a head for Rust."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from liftwood.engine import _core
-from liftwood.engine.outside import OutsideModel
+from liftwood.engine.outside import Floats, OutsideModel
+from liftwood.tables import Column
+
+
+class Computed(ABC):
+    """A source that is not trees, and works out all its outputs at once from the features."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int: ...
+
+    @abstractmethod
+    def outputs(self, columns: Sequence[Column], threads: int) -> Floats:
+        """Outputs x rows."""
+
 
 Source = _core.Ensemble | OutsideModel
 
