@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from liftwood.drift.marginals import _chi_square_tail, drifted_features
+from liftwood.tables import Feature, Schema
+
+NUMBER = Schema((Feature("x", "float"),))
+CATEGORY = Schema((Feature("c", "category", ("a", "b")),))
+
+
+def counts(*leading):
+    return np.pad(np.array([leading]), ((0, 0), (0, 256 - len(leading))))
+
+
+@pytest.mark.parametrize("degrees", [1, 2, 3, 10, 255])
+def test_the_tail_is_scipys(degrees):
+    for statistic in (0.1, 3.0, 40.0, 300.0):
+        expected = stats.chi2.sf(statistic, degrees)
+        assert _chi_square_tail(statistic, degrees) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_index_follows_its_formula():
+    found = drifted_features(NUMBER, counts(500, 9500), counts(1500, 8500))
+    assert found["psi"].item() == pytest.approx(0.1 * np.log(3) + 0.1 * np.log(0.95 / 0.85))
+    assert found["null_change"].item() == pytest.approx(0.1)
+    assert found["finding"].item() == "missing went from 5% to 15%"
+
+
+def test_a_slight_change_in_a_billion_rows_is_no_drift():
+    before, after = counts(0, 5 * 10**8, 5 * 10**8), counts(0, 49 * 10**7, 51 * 10**7)
+    assert drifted_features(NUMBER, before, after).is_empty()
+
+
+def test_a_large_change_in_a_few_rows_is_no_drift():
+    assert drifted_features(NUMBER, counts(0, 500, 500), counts(0, 1, 5)).is_empty()
+
+
+def test_no_rows_are_no_drift():
+    assert drifted_features(NUMBER, counts(0, 500, 500), counts(0)).is_empty()
+
+
+def test_unseen_levels_are_not_taken_for_missing_values():
+    found = drifted_features(
+        CATEGORY, counts(1000, 4500, 4500), counts(1500, 4250, 4250), {"c": 500}
+    ).row(0, named=True)
+    assert (found["null_change"], found["unseen_share"]) == (0, 0.05)
+    assert found["finding"].startswith("new levels in 5% of the rows")
