@@ -1,50 +1,112 @@
-"""Sentences and tables of estimates, as plain text and as HTML."""
+"""Sentences and tables, as plain text and as HTML."""
 
+import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from html import escape
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from liftwood.metrics import Estimate
 
-_Cells: TypeAlias = tuple[str, str, str]
+_Row: TypeAlias = Sequence[str]
 #: A label and its figure. A bare number has no interval.
 Line: TypeAlias = tuple[str, Estimate | float | None]
+_LINE_WIDTH = 100
 
 
 class Table(NamedTuple):
-    heading: _Cells
+    """Labelled figures, under a heading for the labels, the values and the intervals."""
+
+    heading: tuple[str, str, str]
     lines: Sequence[Line]
 
-    def cells(self) -> list[_Cells]:
-        rows = [self.heading]
-        for label, estimate in self.lines:
-            if estimate is None:
-                rows.append((f"  {label}", "unknown", "too few rows"))
-            elif not isinstance(estimate, Estimate):
-                rows.append((f"  {label}", _three_digits(estimate), ""))
-            else:
-                value, low, high = estimate.rounded()
-                rows.append((f"  {label}", value, f"{low} to {high}"))
-        return [(_printable(label), value, interval) for label, value, interval in rows]
+    @property
+    def left(self) -> int:
+        return 1
+
+    def cells(self) -> list[_Row]:
+        rows = [self.heading, *((f"  {label}", *figure(value)) for label, value in self.lines)]
+        return [[_printable(cell) for cell in row] for row in rows]
 
 
-Block: TypeAlias = str | Table
+class Grid(NamedTuple):
+    """Cells of text in any number of columns."""
+
+    heading: _Row
+    rows: Sequence[_Row]
+    #: How many columns are set to the left, as words are. The rest are set to the right.
+    left: int = 1
+
+    def cells(self) -> list[_Row]:
+        return [[_printable(cell) for cell in row] for row in (self.heading, *self.rows)]
+
+
+class Prose(str):
+    """A paragraph that is wrapped to fit a terminal. A plain string stays on one line."""
+
+
+Block: TypeAlias = str | Table | Grid
+
+
+class Result(ABC):
+    """Prints, renders in a notebook and plots. A dataclass must pass `repr=False`."""
+
+    @abstractmethod
+    def _blocks(self) -> Sequence[Block]: ...
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """A matplotlib figure. It needs the `plot` extra."""
+        from liftwood.reporting.plots import plot  # type: ignore
+
+        return plot(self, kind, **options)
+
+
+def figure(estimate: Estimate | float | None) -> tuple[str, str]:
+    """Two cells: the value and its interval."""
+    if estimate is None:
+        return "unknown", "too few rows"
+    if not isinstance(estimate, Estimate):
+        return three_digits(estimate), ""
+    value, low, high = estimate.rounded()
+    return value, f"{low} to {high}"
+
+
+def three_digits(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:z.3g}"
 
 
 def as_text(blocks: Sequence[Block]) -> str:
-    """The tables share their column widths, so that they read as one."""
-    rows = [row for block in blocks if isinstance(block, Table) for row in block.cells()]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    """Every `Table` has the same column widths, so that they read as one."""
+    shared = _widths([row for block in blocks if isinstance(block, Table) for row in block.cells()])
 
     def text(block: Block) -> str:
+        if isinstance(block, Prose):
+            return textwrap.fill(_printable(block), _LINE_WIDTH, break_on_hyphens=False)
         if isinstance(block, str):
             return _printable(block)
-        return "\n".join(
-            f"{label:<{widths[0]}}  {value:>{widths[1]}}  {interval:>{widths[2]}}".rstrip()
-            for label, value, interval in block.cells()
-        )
+        rows = block.cells()
+        widths = shared if isinstance(block, Table) else _widths(rows)
+        return "\n".join(_text_row(row, widths, block.left) for row in rows)
 
     return "\n\n".join(map(text, blocks))
+
+
+def _widths(rows: Sequence[_Row]) -> list[int]:
+    return [max(map(len, column)) for column in zip(*rows, strict=True)]
+
+
+def _text_row(row: _Row, widths: Sequence[int], left: int) -> str:
+    cells = (
+        cell.ljust(width) if at < left else cell.rjust(width)
+        for at, (cell, width) in enumerate(zip(row, widths, strict=True))
+    )
+    return "  ".join(cells).rstrip()
 
 
 def as_html(blocks: Sequence[Block]) -> str:
@@ -57,20 +119,18 @@ def _html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{escape(block)}</p>"
     heading, *rows = block.cells()
-    body = "".join(_html_row("td", row) for row in rows)
-    return f"<table><thead>{_html_row('th', heading)}</thead><tbody>{body}</tbody></table>"
+    head = _html_row("th", heading, block.left)
+    body = "".join(_html_row("td", row, block.left) for row in rows)
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
 
 
-def _html_row(tag: str, row: _Cells) -> str:
+def _html_row(tag: str, row: _Row, left: int) -> str:
     cells = (
-        f'<{tag} style="text-align:{side};white-space:pre">{escape(cell)}</{tag}>'
-        for cell, side in zip(row, ("left", "right", "right"), strict=True)
+        f'<{tag} style="text-align:{"left" if at < left else "right"};white-space:pre">'
+        f"{escape(cell)}</{tag}>"
+        for at, cell in enumerate(row)
     )
     return f"<tr>{''.join(cells)}</tr>"
-
-
-def _three_digits(value: float) -> str:
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _printable(text: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from liftwood.arguments import choice
 from liftwood.errors import LiftwoodError
-from liftwood.evaluation.display import Block, Line, Table, as_html, as_text
+from liftwood.evaluation.display import Block, Line, Result, Table
 from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
@@ -15,7 +15,7 @@ _Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
+class Evaluation(Result):
     """A model's results on held-out rows. The dicts are keyed by arm.
 
     Higher is better for `qini` and `auuc`. Every other figure keeps the outcome's own sign.
@@ -81,12 +81,6 @@ class Evaluation:
             raise LiftwoodError(
                 f"The saved evaluation is damaged ({error!r}). Evaluate the model again."
             ) from error
-
-    def __repr__(self) -> str:
-        return as_text(self._blocks())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._blocks())
 
     def _blocks(self) -> list[Block]:
         better = better_way(self.goal)
