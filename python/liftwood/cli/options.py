@@ -71,6 +71,12 @@ role_options = group(
     _column("--exclude", "Learn from all columns but this. Repeatable.", multiple=True),
     click.option("--all-features", is_flag=True, help="Learn from all columns without a role."),
     _column("--categorical", "A feature whose numbers are codes. Repeatable.", multiple=True),
+    _column(
+        "--confounder",
+        "Only for estimating propensities. Repeatable.",
+        "confounders",
+        multiple=True,
+    ),
     click.option("--minimize", is_flag=True, help="Less of the outcome is better."),
     click.option("--positive", metavar="VALUE", help="The event, in an outcome of text or codes."),
     _column("--id", "Identifies a person."),

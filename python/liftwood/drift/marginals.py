@@ -52,7 +52,7 @@ def against_model(
     schema: Schema, expected: Counts, observed: Counts, unseen: Mapping[str, float], min_psi: float
 ) -> pl.DataFrame:
     expected, observed = np.array(expected, dtype=float), np.array(observed, dtype=float)
-    novelties = {}
+    novelties: dict[str, tuple[float, float]] = {}
     for feature, before, after in zip(schema.features, expected, observed, strict=True):
         # A model bins unseen levels as missing. Here they are rare levels, as they were before.
         new = min(unseen.get(feature.name, 0), after[0])
@@ -60,7 +60,8 @@ def against_model(
         after[POOLED_BIN] += new
         if feature.is_category:
             pooled = max(len(feature.levels) - POOLED_BIN + 1, 0)
-            novelties[feature.name] = (np.count_nonzero(before[1:POOLED_BIN] == 1) + pooled, new)
+            lone = int(np.count_nonzero(before[1:POOLED_BIN] == 1))
+            novelties[feature.name] = (lone + pooled, new)
     return compare_bins(schema, expected, observed, novelties, min_psi)
 
 

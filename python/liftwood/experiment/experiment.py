@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,9 @@ from liftwood.experiment.targets import to_features_and_target
 from liftwood.experiment.weights import balancing_weights, read_weights, scaled_weights
 from liftwood.tables import Frame, Rows, collect, scan
 
+if TYPE_CHECKING:
+    from liftwood.evaluation.soundness import Soundness  # type: ignore[import-not-found,import-untyped,unused-ignore]
+
 
 class Experiment:
     """Rows and the role of each column, validated once.
@@ -52,6 +55,8 @@ class Experiment:
         weight: A column or an array of weights, 0 or more.
         cluster: The column of groups that were randomised together, or are otherwise alike.
         categorical: Features to treat as categories whatever their type.
+        confounders: With `propensity="estimate"`, columns that the propensities rest on but
+            that models do not read. Features dropped by `stable_features()` count as such.
     """
 
     def __init__(
@@ -70,6 +75,7 @@ class Experiment:
         weight: str | ArrayLike | None = None,
         cluster: str | None = None,
         categorical: Names = (),
+        confounders: Names = (),
     ) -> None:
         self.goal = arguments.choice("goal", goal, ("max", "min"))
         self.source: Frame = sources.repeatable(scan(data))
@@ -81,14 +87,26 @@ class Experiment:
         self.id, self.cluster = id, cluster
         self.weight = weight if isinstance(weight, str) else None
 
+        exclude = (
+            None
+            if exclude is None
+            else roles.listed_columns(self.source, "exclude", exclude, "excluded")
+        )
         optional = [("id", id), ("cluster", cluster), ("weight", self.weight)]
         optional += [("propensity", name) for name in propensity_columns(propensity)]
         named = [(role, name) for role, name in optional if name is not None]
         role_of = roles.role_columns(
             self.source, [("treatment", treatment), ("outcome", outcome), *named]
         )
-        self._features = roles.choose_features(self.source, role_of, features, exclude)
-        self.categorical = roles.choose_categorical(self.source, self._features, categorical)
+        self.confounders = roles.choose_confounders(
+            self.source, role_of, confounders, features, exclude, propensity == "estimate"
+        )
+        self._features = roles.choose_features(
+            self.source, role_of | dict.fromkeys(self.confounders, "confounder"), features, exclude
+        )
+        self._categorical = roles.choose_categorical(
+            self.source, self._features, categorical, [*self.confounders, *roles.dropped(features)]
+        )
 
         table = sources.read_columns(self.source, list(role_of))
         if table.is_empty():
@@ -109,9 +127,14 @@ class Experiment:
         if isinstance(propensity, Mapping):
             self._chances = read_propensities(propensity, table, self._arms)
         elif propensity == "estimate":
+            wide = copy.copy(self) if self.confounders else self
+            wide._features = [*self.features, *self.confounders]
             self._chances = clipped(
-                estimate_chances(self), self._arms, "the estimated propensities"
+                estimate_chances(wide), self._arms, "the estimated propensities"
             )
+            if self.confounders:
+                # Models must then weigh by them, as the features no longer adjust for enough.
+                self.propensity = "given"
 
     def __len__(self) -> int:
         return len(self.outcomes)
@@ -136,6 +159,12 @@ class Experiment:
                 "Give at least one feature that was measured before treatment."
             )
         return list(self._features)
+
+    @property
+    def categorical(self) -> tuple[str, ...]:
+        """The features that are categories whatever their type."""
+        features = self._features
+        return tuple(name for name in self._categorical if features is None or name in features)
 
     @property
     def sign(self) -> float:
@@ -245,6 +274,36 @@ class Experiment:
         in_test = splitting.choose_test_rows(self._arms, self.group_codes, share, seed)
         return self._subset(~in_test), self._subset(in_test)
 
+    def with_features(self, features: Names) -> "Experiment":
+        """The same rows with fewer features. Estimated propensities still rest on all of them."""
+        chosen = roles.listed_columns(self.source, "features", features, "feature")
+        if strangers := [name for name in chosen if name not in self.features]:
+            raise LiftwoodError(
+                f"with_features can only leave features out, and {quoted(strangers)} is not among "
+                f"{quoted(self.features)}. Build a new Experiment to add one."
+            )
+        narrower = copy.copy(self)
+        narrower._features = chosen
+        left_out = tuple(name for name in self.features if name not in chosen)
+        if left_out and (self.propensity == "estimate" or self.confounders):
+            narrower.propensity, narrower.confounders = "given", self.confounders + left_out
+        return narrower
+
+    def with_weights(self, weight: ArrayLike) -> "Experiment":
+        """The same rows with these weights instead of their own."""
+        weighted = copy.copy(self)
+        weighted.weight = None
+        weighted.weights = read_weights(as_series(weight, "weight", len(self)), self._arms)
+        return weighted
+
+    def check(
+        self, *, design: Mapping[Any, float] | None = None, level: float = 0.95, power: float = 0.8
+    ) -> "Soundness":
+        """Whether the experiment is sound. `design` is each arm's intended share of the rows."""
+        from liftwood.evaluation.soundness import check
+
+        return check(self, design=design, level=level, power=power)
+
     def _subset(self, rows: Mask) -> "Experiment":
         part = copy.copy(self)
         part.source = sources.select_rows(self.source, rows)
@@ -291,12 +350,13 @@ class Experiment:
             "outcome": f"{self.outcome!r}{event}, mean {self.outcomes.mean():.4g}, "
             f"{better} is better",
             "features": "not chosen" if self._features is None else quoted(self._features),
+            "confounders": quoted(self.confounders),
             "id": self.id and repr(self.id),
             "cluster": self.cluster and repr(self.cluster),
             "weight": repr(self.weight) if self.weight else self.weights is not None and "given",
             "propensity": self.propensity and self.propensity + spread,
         }
-        lines = [f"  {name:<11}{fact}" for name, fact in facts.items() if fact]
+        lines = [f"  {name:<12}{fact}" for name, fact in facts.items() if fact]
         return "\n".join([f"Experiment of {len(self):,} rows", *lines])
 
 

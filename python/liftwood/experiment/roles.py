@@ -14,6 +14,18 @@ Names: TypeAlias = str | Iterable[str]
 _SAVED_INDEX = re.compile(r"|__index_level_\d+__|Unnamed: 0(\.\d+)*")
 
 
+class Selection(list[str]):
+    """Features that were chosen from a longer list."""
+
+    #: All that were left out, and those of them that may adjust for confounding.
+    dropped: Sequence[str] = ()
+    confounders: Sequence[str] = ()
+
+
+def dropped(features: Names | None) -> Sequence[str]:
+    return features.dropped if isinstance(features, Selection) else ()
+
+
 def column_name(source: Frame, value: Any) -> Any:
     """A column that pandas names by an integer is known by its digits. The rest stay as given."""
     is_name = isinstance(value, Integral) and str(value) in column_names(source)
@@ -51,13 +63,16 @@ def listed_columns(source: Frame, argument: str, names: Names, role: str) -> lis
 
 
 def choose_features(
-    source: Frame, roles: dict[str, str], features: Names | None, exclude: Names | None
+    source: Frame, roles: dict[str, str], features: Names | None, exclude: list[str] | None
 ) -> list[str] | None:
     """None if the user has not said."""
-    excluded = [] if exclude is None else listed_columns(source, "exclude", exclude, "excluded")
+    excluded = exclude or []
     if features is None:
         return None if exclude is None else _remaining(column_names(source), {*roles, *excluded})
     chosen = listed_columns(source, "features", features, "feature")
+    if isinstance(features, Selection):
+        # It may have been chosen from a whole table, before any column had a role.
+        return [name for name in chosen if name not in roles and name not in excluded]
     for name in chosen:
         if name in roles:
             raise LiftwoodError(
@@ -67,6 +82,32 @@ def choose_features(
     if both := [name for name in chosen if name in excluded]:
         raise LiftwoodError(f"Both features= and exclude= list {quoted(both)}. Keep it in one.")
     return chosen
+
+
+def choose_confounders(
+    source: Frame,
+    roles: dict[str, str],
+    names: Names,
+    features: Names | None,
+    exclude: list[str] | None,
+    estimates: bool,
+) -> tuple[str, ...]:
+    listed = listed_columns(source, "confounders", names, "confounder")
+    if listed and not estimates:
+        raise LiftwoodError(
+            "confounders= does nothing unless propensities are estimated. Add "
+            "propensity='estimate', or leave it out."
+        )
+    for name in filter(roles.__contains__, listed):
+        raise LiftwoodError(
+            f"The column {name!r} is the {roles[name]}, so it cannot be a confounder too. "
+            "Take it out of confounders=."
+        )
+    if estimates and isinstance(features, Selection):
+        taken = {*roles, *(exclude or ())}
+        carried = [name for name in features.confounders if name not in taken]
+        listed = listed_columns(source, "confounders", listed + carried, "confounder")
+    return tuple(listed)
 
 
 def _remaining(columns: list[str], taken: set[str]) -> list[str]:
@@ -83,10 +124,11 @@ def _remaining(columns: list[str], taken: set[str]) -> list[str]:
 
 
 def choose_categorical(
-    source: Frame, features: list[str] | None, names: Names | None
+    source: Frame, features: list[str] | None, names: Names | None, others: Sequence[str]
 ) -> tuple[str, ...]:
     listed = [] if names is None else listed_columns(source, "categorical", names, "categorical")
-    if features is not None and (unused := [name for name in listed if name not in features]):
+    allowed = {*(listed if features is None else features), *others}
+    if unused := [name for name in listed if name not in allowed]:
         raise LiftwoodError(
             f"categorical= lists {quoted(unused)}, but only features can be categories. "
             "Add it to the features, or take it out of categorical=."
