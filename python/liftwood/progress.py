@@ -7,10 +7,13 @@ from contextlib import ExitStack, contextmanager
 
 _QUIET_SECONDS = 1.0
 
+#: The number of steps, a way to find it that is called only if a bar may be shown, or None.
+Total = int | Callable[[], int] | None
+
 
 @contextmanager
 def progress_bar(
-    title: str, total: int, show: bool | None
+    title: str, total: Total, show: bool | None
 ) -> Iterator[Callable[[int], None] | None]:
     """Gives a function to call with the steps done so far.
 
@@ -20,25 +23,29 @@ def progress_bar(
     if not (is_seen if show is None else show):
         yield None
         return
+    steps, reached = total() if callable(total) else total, 0
     due = time.monotonic() + (0 if show else _QUIET_SECONDS)
     update: Callable[[int], None] | None = None
 
     def report(done: int) -> None:
-        nonlocal update
+        nonlocal update, reached
+        reached = done
         if update is None and time.monotonic() >= due:
-            update = _start(title, total, stack)
+            update = _start(title, steps, stack)
         if update is not None:
             update(done)
 
     with ExitStack() as stack:
         yield report
-        report(total)
+        report(reached if steps is None else steps)
 
 
-def _start(title: str, total: int, stack: ExitStack) -> Callable[[int], None]:
+def _start(title: str, total: int | None, stack: ExitStack) -> Callable[[int], None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    bar = stack.enter_context(Progress(console=Console(stderr=True), redirect_stdout=False))
+    columns = (*Progress.get_default_columns(), "{task.completed:,}")
+    bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
+    stack.enter_context(bar)
     task = bar.add_task(title, total=total)
     return lambda done: bar.update(task, completed=done)

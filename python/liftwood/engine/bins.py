@@ -95,6 +95,13 @@ def bounded_batches(frame: Frame, names: list[str]) -> Iterator[pl.DataFrame]:
         yield from batch.iter_slices(size) if batch.height > size else [batch]
 
 
+def spread_sample(rows: int, size: int) -> NDArray[np.int64]:
+    """One row from each stretch of the input, so that no order or rhythm can skew the sample."""
+    starts = np.arange(size + 1) * rows // size
+    offsets = np.random.default_rng(0).random(size) * np.diff(starts)
+    return np.asarray(starts[:-1] + offsets.astype(np.int64))
+
+
 def _category_bins(schema: Schema) -> list[int | None]:
     return [feature.level_bins if feature.is_category else None for feature in schema.features]
 
@@ -116,11 +123,8 @@ def _numbered_batches(
 
 
 def _sample(frame: Frame, names: list[str], rows: int) -> pl.DataFrame:
-    """One row from each stretch of the input, so that its order cannot skew the edges."""
     size = min(max(rows // 64, 1 << 15), 1 << 18, rows)
-    starts = np.arange(size + 1) * rows // size
-    offsets = np.random.default_rng(0).random(size) * np.diff(starts)
-    chosen = pl.Series(starts[:-1] + offsets.astype(int))
+    chosen = pl.Series(spread_sample(rows, size))
     if isinstance(frame, pl.DataFrame):
         features = next(batches(frame, names))
         return features if size == rows else features[chosen]

@@ -1,10 +1,8 @@
 """Scoring frames, at once or inside polars' streaming engine."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import islice
-from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -13,9 +11,12 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.engine.bins import Binning, bounded_batches
+from liftwood.engine.census import Census
 from liftwood.engine.formula import Source, Term, compiled
-from liftwood.errors import LiftwoodError, quoted, warn
+from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables import Column, Frame, column, require_columns
+
+__all__ = ["Census", "Compute", "Predictor", "Present", "Scores"]
 
 Scores = NDArray[np.float64]
 #: Turns outputs x rows into the columns that a user asked for.
@@ -94,11 +95,12 @@ class Predictor:
                     )
         return np.array(inputs)
 
-    def array(self, frame: Frame, compute: Compute, threads: int, census: "Census") -> Scores:
+    def array(self, frame: Frame, compute: Compute, threads: int, census: Census) -> Scores:
         schema, parts = self.binning.schema, []
         for batch in bounded_batches(frame, schema.names):
             encoded = schema.encode(batch)
             census.add(batch.height, encoded.unseen)
+            census.count_bins(self.binning, encoded.columns)
             parts.append(compute(encoded.columns, threads))
         if not parts:
             return self.array(pl.DataFrame(schema=frame.collect_schema()), compute, 1, census)
@@ -111,7 +113,7 @@ class Predictor:
         present: Present,
         keep: list[str],
         threads: int,
-        census: "Census",
+        census: Census,
     ) -> Frame:
         """The `keep` columns and then the scores, in input order. A lazy input stays lazy."""
         require_columns(frame, keep, "keep")
@@ -135,23 +137,3 @@ class Predictor:
         scored = features.map_batches(score, return_dtype=pl.Struct(types), is_elementwise=True)
         bundle = "_" * (1 + max(map(len, [*keep, *types])))
         return frame.select(*map(column, keep), scored.alias(bundle)).unnest(bundle)
-
-
-class Census:
-    """What scoring met, summed over batches and threads."""
-
-    def __init__(self) -> None:
-        self.rows = 0
-        #: By feature, the rows with a level that the model never saw.
-        self.unseen: Counter[str] = Counter()
-        self._lock = Lock()
-
-    def add(self, rows: int, unseen: Mapping[str, int]) -> None:
-        with self._lock:
-            self.rows += rows
-            self.unseen.update(unseen)
-
-    def warn(self) -> None:
-        if self.unseen:
-            found = ", ".join(f"{rows:,} in {name!r}" for name, rows in self.unseen.most_common())
-            warn(f"Rows with a level not seen in training were scored as missing: {found}.")

@@ -1,7 +1,7 @@
 """The protocol of every uplift model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,14 +16,14 @@ from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment, Provenance, as_experiment, shared_arms
 from liftwood.experiment.labels import find_label
-from liftwood.models.estimator import Estimator
+from liftwood.models.estimator import Estimator, Keep
 from liftwood.models.fitted import Fitted
 from liftwood.tables import Column, Frame, Rows
 
 if TYPE_CHECKING:
     from liftwood.evaluation import Evaluation
 
-Keep = str | Iterable[str]
+__all__ = ["Keep", "UpliftModel"]
 
 
 class UpliftModel(Estimator[Fitted], ABC):
@@ -167,7 +167,6 @@ class UpliftModel(Estimator[Fitted], ABC):
         return range(1, len(self.arms_))
 
     def _predict(self, data: Experiment | Rows, keep: Keep, census: Census) -> Frame:
-        """A lazy result fills `census` only as it runs, so a warning is the caller's to give."""
         present = partial(_columns, "uplift", self.arms_[1:])
         return self._frame(
             data, keep, self.fitted_.predictor.outputs(self._effects), present, census
@@ -181,11 +180,7 @@ class UpliftModel(Estimator[Fitted], ABC):
         present: Present,
         census: Census,
     ) -> Frame:
-        kept = arguments.names(keep)
-        frame, predictor = self._read(_rows(data), kept), self.fitted_.predictor
-        scores = predictor.frame(frame, compute, present, kept, self._threads, census)
-        census.warn()
-        return scores
+        return super()._frame(_rows(data), keep, compute, present, census)
 
 
 def _columns(prefix: str, arms: list[str], scores: Scores) -> pl.DataFrame:

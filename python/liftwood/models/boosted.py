@@ -8,14 +8,14 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from liftwood import arguments
-from liftwood.engine import Binned, Predictor, Recipe
+from liftwood.engine import Binned, Census, Predictor, Recipe
 from liftwood.engine.formula import outputs_of
 from liftwood.engine.learning import Job, learn
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
 from liftwood.experiment.sources import count_rows
-from liftwood.models.estimator import Estimator, or_default
-from liftwood.tables import Rows, scan
+from liftwood.models.estimator import Estimator, Keep, or_default
+from liftwood.tables import Frame, Rows, scan
 
 _MOST_ROUNDS = 100_000
 _MOST_LEAVES = 4_096
@@ -145,6 +145,18 @@ class Boosting(Estimator[Boosted]):
 
     def _predictions(self, data: Rows) -> Floats:
         return self._array(data, range(1)).ravel()
+
+    def _predict(self, data: Rows, keep: Keep, census: Census) -> Frame:
+        """`prediction`, and for a classifier the `probability` of its second class."""
+        classes = self.fitted_.classes
+
+        def present(scores: Floats) -> pl.DataFrame:
+            if classes is None:
+                return pl.DataFrame({"prediction": scores[0]})
+            labels = pl.Series(classes).gather((scores[0] > 0.5).astype(np.uint32))
+            return pl.DataFrame({"prediction": labels, "probability": scores[0]})
+
+        return self._frame(data, keep, self.fitted_.predictor.outputs(range(1)), present, census)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, RegressorTags

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
+import polars as pl
 
 from liftwood import arguments
 from liftwood.engine import Census, Predictor
-from liftwood.engine.scoring import Scores
+from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables import Frame, Rows, Schema, scan
 
@@ -19,6 +20,7 @@ class _State(Protocol):
     def predictor(self) -> Predictor: ...
 
 
+Keep = str | Iterable[str]
 State = TypeVar("State", bound=_State)
 
 
@@ -68,8 +70,8 @@ class Estimator(Generic[State]):
     def _progress(self) -> bool | None:
         return None if self.progress is None else arguments.flag("progress", self.progress)
 
-    def _read(self, rows: Rows, keep: Iterable[str] = ()) -> Frame:
-        frame = scan(rows, schema=self.schema_, keep=list(keep))
+    def _read(self, rows: Rows, keep: Iterable[str] = (), **options: Any) -> Frame:
+        frame = scan(rows, schema=self.schema_, keep=list(keep), **options)
         self.schema_.check(frame)
         if isinstance(rows, np.ndarray) and self._is_too_wide(rows.shape[1]):
             raise LiftwoodError(
@@ -83,6 +85,20 @@ class Estimator(Generic[State]):
         """If some columns of the training array were not features, its width is unknown."""
         names = self.features_
         return width > len(names) and names == [f"x{place}" for place in range(len(names))]
+
+    def _predict(self, data: Rows, keep: Keep, census: Census) -> Frame:
+        """What `score_files` writes. A lazy result fills `census` only as it runs."""
+        raise LiftwoodError(f"{type(self).__name__} cannot score files.")
+
+    def _frame(
+        self, data: Rows, keep: Keep, compute: Compute, present: Present, census: Census
+    ) -> Frame:
+        kept = arguments.names(keep)
+        frame, predictor = self._read(data, kept), self.fitted_.predictor
+        scores = predictor.frame(frame, compute, present, kept, self._threads, census)
+        if isinstance(scores, pl.DataFrame):
+            census.warn()
+        return scores
 
     def _array(self, rows: Rows, outputs: range) -> Scores:
         predictor, census = self.fitted_.predictor, Census()

@@ -2,12 +2,27 @@
 
 import click
 
-from liftwood.batch import score_files
+from liftwood.batch import write_scores
 from liftwood.cli import options
 from liftwood.cli.options import Keywords
+from liftwood.errors import LiftwoodError
 from liftwood.experiment.goals import better_way
+from liftwood.models import UpliftModel
+from liftwood.models.estimator import Estimator
 from liftwood.storage import load
-from liftwood.storage.atomic import writable
+
+#: For every command that streams rows into a file: keywords of `write_scores`.
+write_options = options.group(
+    "write",
+    click.option(
+        "--progress/--no-progress", default=None, help="By default, on long runs in a terminal."
+    ),
+    click.option(
+        "--escape-formulas/--no-escape-formulas",
+        default=None,
+        help="By default, text in a CSV output that a spreadsheet would run gets a leading '.",
+    ),
+)
 
 
 @click.command()
@@ -15,6 +30,7 @@ from liftwood.storage.atomic import writable
 @click.argument("data", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, metavar="FILE", help="Parquet, CSV or Arrow.")
 @click.option("--keep", metavar="COLUMN", multiple=True, help="Copy to the output. Repeatable.")
+@write_options
 @options.read_options
 @options.json_option
 def score(
@@ -22,17 +38,36 @@ def score(
     data: tuple[str, ...],
     output: str,
     keep: tuple[str, ...],
+    write: Keywords,
     read: Keywords,
     as_json: bool,
 ) -> None:
-    """Predict each arm's effect for every row of DATA, with a saved MODEL."""
-    fitted = load(model)
-    writable(output, inputs=[model])
-    rows = score_files(fitted, data, output, keep, **read)
-    better = better_way(fitted.goal_)
-    options.show(
-        as_json,
-        {"rows": rows, "arms": fitted.arms_, "goal": fitted.goal_, "output": output},
-        f"Scored {rows:,} rows into {output}. Each uplift column is an arm's effect on "
-        f"{fitted.outcome_!r} against {fitted.arms_[0]!r}; {better} is better.",
+    """Predict each arm's effect for every row of DATA, with a saved MODEL.
+
+    DATA is files, globs or folders, which may be partitioned as in country=DE/part-0.parquet.
+    """
+    fitted: object = load(model)
+    if not isinstance(fitted, Estimator):
+        raise LiftwoodError(
+            f"{model!r} holds a {type(fitted).__name__}, which this command does not score. "
+            "See `liftwood assign` for a policy, and `liftwood embeddings` for embeddings."
+        )
+    summary = write_scores(
+        fitted,
+        data,
+        output,
+        lambda rows, census: fitted._predict(rows, keep, census),
+        keep=keep,
+        inputs=[model],
+        **write,
+        **read,
     )
+    facts, headline = summary.to_dict(), f"Scored {summary.rows:,} rows into {output}."
+    if isinstance(fitted, UpliftModel):
+        facts |= {"arms": fitted.arms_, "goal": fitted.goal_}
+        headline += (
+            f" Each uplift column is an arm's effect on {fitted.outcome_!r} against "
+            f"{fitted.arms_[0]!r}; {better_way(fitted.goal_)} is better."
+        )
+    options.show(as_json, facts, headline, *summary.reassurance())
+    summary.warn()
