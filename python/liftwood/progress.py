@@ -42,9 +42,9 @@ def progress_bar(
 
 def _start(title: str, total: int | None, stack: ExitStack) -> Callable[[int], None]:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, TextColumn
 
-    columns = (*Progress.get_default_columns(), "{task.completed:,}")
+    columns = (*Progress.get_default_columns(), TextColumn("{task.completed:,}"))
     bar = Progress(*columns, console=Console(stderr=True), redirect_stdout=False)
     stack.enter_context(bar)
     task = bar.add_task(title, total=total)

@@ -38,8 +38,9 @@ def test_unseen_levels_are_counted_over_all_files(model, customers, tmp_path):
     for name in "ab":
         changed = customers.head(7).with_columns(channel=pl.lit("pigeon"))
         changed.write_parquet(tmp_path / f"{name}.parquet")
-    with pytest.warns(lw.LiftwoodWarning, match="14 in 'channel'"):
+    with pytest.warns(lw.LiftwoodWarning) as caught:
         lw.score_files(model, tmp_path / "*.parquet", tmp_path / "scores.csv")
+    assert "14 in 'channel'" in str(caught[0].message)
 
 
 def test_an_input_is_never_overwritten(model, customers, tmp_path):

@@ -97,11 +97,12 @@ def write_scores(
     total = None if isinstance(source, pl.LazyFrame) else lambda: _count(rows)
     output.write(scores, total, show)
     observed = census.bin_counts(len(model.features_))
+    unseen = {name: rows * census.counted / census.rows for name, rows in census.unseen.items()}
     return Summary(
         output=output.path,
         rows=output.rows,
         unseen=dict(census.unseen.most_common()),
-        drifted=drifted_features(model.schema_, model.fitted_.bin_counts, observed),
+        drifted=drifted_features(model.schema_, model.fitted_.bin_counts, observed, unseen),
         rows_counted=census.counted,
         escaped=dict(output.escaped.most_common()),
     )

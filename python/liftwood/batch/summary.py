@@ -33,8 +33,8 @@ class Summary:
         if self.unseen:
             found.append(unseen_message(self.unseen))
         if self.drifted.height:
-            shifts = self.drifted.select("feature", "psi").rows()
-            listed = _listed([f"{name!r} (PSI {psi:.2f})" for name, psi in shifts])
+            shifts = self.drifted.select("feature", "finding", "psi").rows()
+            listed = _listed([f"{name!r} ({how}; PSI {psi:.2f})" for name, how, psi in shifts])
             found.append(
                 f"These features have drifted since training: {listed}. Check how they are "
                 "computed, or refit on newer rows."

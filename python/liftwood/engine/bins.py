@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Frame, Schema, batches, collect
+from liftwood.tables import Frame, Schema, batches, collect, column
 
 BINS = 256
 MOST_FEATURES = 65_535
@@ -36,7 +36,8 @@ class Binning:
     def fit(
         cls, schema: Schema, frame: Frame, rows: int, most_bins: int, threads: int
     ) -> "Binning":
-        columns = schema.encode(_sample(frame, schema.names, rows)).columns
+        size = min(max(rows // 64, 1 << 15), 1 << 18)
+        columns = schema.encode(sample(frame, schema.names, rows, size)[0]).columns
         return cls(schema, _core.Bins.fit(columns, _category_bins(schema), most_bins, threads))
 
     def matrix(self, frame: Frame, rows: int, threads: int) -> NDArray[np.uint8]:
@@ -95,10 +96,10 @@ def bounded_batches(frame: Frame, names: list[str]) -> Iterator[pl.DataFrame]:
         yield from batch.iter_slices(size) if batch.height > size else [batch]
 
 
-def spread_sample(rows: int, size: int) -> NDArray[np.int64]:
+def spread_sample(rows: int, size: int, seed: int = 0) -> NDArray[np.int64]:
     """One row from each stretch of the input, so that no order or rhythm can skew the sample."""
-    starts = np.arange(size + 1) * rows // size
-    offsets = np.random.default_rng(0).random(size) * np.diff(starts)
+    starts = np.arange(size + 1) * rows // max(size, 1)
+    offsets = np.random.default_rng(seed).random(size) * np.diff(starts)
     return np.asarray(starts[:-1] + offsets.astype(np.int64))
 
 
@@ -122,14 +123,16 @@ def _numbered_batches(
         )
 
 
-def _sample(frame: Frame, names: list[str], rows: int) -> pl.DataFrame:
-    size = min(max(rows // 64, 1 << 15), 1 << 18, rows)
-    chosen = pl.Series(spread_sample(rows, size))
+def sample(
+    frame: Frame, names: list[str], rows: int, size: int, seed: int = 0
+) -> tuple[pl.DataFrame, NDArray[np.int64]]:
+    """The columns of a `spread_sample` of at most `size` of the rows, and their positions."""
+    chosen = spread_sample(rows, min(size, rows), seed)
     if isinstance(frame, pl.DataFrame):
         features = next(batches(frame, names))
-        return features if size == rows else features[chosen]
+        return (features if len(chosen) == rows else features[pl.Series(chosen)]), chosen
     parts = []
     for start, batch in _numbered_batches(frame, names, rows):
-        first, last = chosen.search_sorted(np.array([start, start + batch.height]), side="left")
-        parts.append(batch[chosen[first:last] - start])
-    return pl.concat(parts)
+        first, last = chosen.searchsorted([start, start + batch.height])
+        parts.append(batch[pl.Series(chosen[first:last] - start)])
+    return (pl.concat(parts) if parts else collect(frame.select(map(column, names)))), chosen

@@ -59,7 +59,8 @@ class Census:
     def bin_counts(self, features: int) -> NDArray[np.int64]:
         """Features x bins: the shares of all rows, as counts out of `counted`."""
         estimated = np.broadcast_to(self._estimated, (features, BINS))
-        return np.rint(estimated * self.counted / max(estimated[0].sum(), 1)).astype(np.int64)
+        scale = self.counted / max(float(estimated[0].sum()), 1)
+        return np.array(np.rint(estimated * scale), dtype=np.int64)
 
     def warn(self) -> None:
         if self.unseen:

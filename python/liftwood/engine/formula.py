@@ -21,7 +21,7 @@ class Computed(ABC):
         """Outputs x rows."""
 
 
-Source = _core.Ensemble | OutsideModel
+Source = _core.Ensemble | OutsideModel | Computed
 
 
 @dataclass(frozen=True, eq=False)

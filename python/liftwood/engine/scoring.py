@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from liftwood.engine import _core
 from liftwood.engine.bins import Binning, bounded_batches
 from liftwood.engine.census import Census
-from liftwood.engine.formula import Source, Term, compiled
+from liftwood.engine.formula import Computed, Source, Term, compiled
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables import Column, Frame, column, require_columns
 
@@ -81,18 +81,21 @@ class Predictor:
         return out
 
     def _inputs(self, columns: Sequence[Column], chosen: range, threads: int) -> Scores:
-        rows, needs = len(columns[0][0]), iter(self.head.needs(chosen.start, chosen.stop))
+        rows, needs = len(columns[0][0]), self.head.needs(chosen.start, chosen.stop)
         sums = np.empty((sum(ensemble.width for ensemble in self.ensembles), rows))
-        self._scorer.score(columns, 0, sums, threads)
-        own, matrix_of, inputs = iter(sums), cache(lambda design: design.matrix(columns)), []
+        if self.ensembles:
+            self._scorer.score(columns, 0, sums, threads)
+        own, matrix_of = iter(sums), cache(lambda design: design.matrix(columns))
+        inputs: list[Scores] = []
         for source in self.sources:
-            for is_needed in islice(needs, source.width):
-                if isinstance(source, _core.Ensemble):
-                    inputs.append(next(own))
-                else:
-                    inputs.append(
-                        source.predict(matrix_of(source.design)) if is_needed else np.zeros(rows)
-                    )
+            if isinstance(source, _core.Ensemble):
+                inputs.extend(islice(own, source.width))
+            elif not any(needs[len(inputs) :][: source.width]):
+                inputs.extend(np.zeros((source.width, rows)))
+            elif isinstance(source, Computed):
+                inputs.extend(source.outputs(columns, threads))
+            else:
+                inputs.append(source.predict(matrix_of(source.design)))
         return np.array(inputs)
 
     def array(self, frame: Frame, compute: Compute, threads: int, census: Census) -> Scores:

@@ -15,7 +15,7 @@ use crate::trees::Ensemble;
 type PyStep = (String, Vec<u32>, Vec<f64>, f64);
 
 #[pyclass(frozen, module = "liftwood.engine._core")]
-pub struct Head(score::Head);
+pub struct Head(pub score::Head);
 
 #[pymethods]
 impl Head {
