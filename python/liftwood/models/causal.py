@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftwood.engine import CrossFit, ForestSettings, Predictor, Term, fit_forest
+from liftwood.engine import Binned, CrossFit, ForestSettings, Predictor, Term, fit_forest
 from liftwood.engine.crossfit import within
-from liftwood.engine.formula import outputs_of
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
-from liftwood.models.fitted import Fitted, trial_of
+from liftwood.models.fitted import trial_of
+from liftwood.models.growth import Growth
 from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair, overlap_weights
 
 # On this many rows a quick model centres about as well as a thorough one.
@@ -27,7 +27,7 @@ def grow_causal_forest(
     most_bins: int,
     threads: int,
     progress: bool | None,
-) -> Fitted:
+) -> tuple[Growth, Binned]:
     recipe, count = (_QUICK, 2) if len(experiment) > _MANY_ROWS else (NUISANCE, None)
     folds = cross_fit(experiment, settings.seed, threads, count, progress, most_bins)
     # What is left of an outcome then depends on the row's effects but not on its propensities,
@@ -37,16 +37,10 @@ def grow_causal_forest(
     trial = replace(
         trial_of(experiment, True), outcomes=residuals, weights=overlap_weights(experiment, folds)
     )
-    parts = outputs_of(fit_forest(folds.rows, trial, settings, threads, progress))
-    control, *treated = (
-        total / weight for weight, total in zip(parts[::2], parts[1::2], strict=True)
-    )
-    effects = [mean - control for mean in treated]
-    biases = _biases(experiment, folds, residuals, effects)
-    predictor = Predictor.of(folds.rows.binning, [centre.term + control, *effects, *biases])
-    return Fitted.of(
-        experiment, predictor, folds.rows, {"paired": True, "too_thin": _too_thin(experiment)}
-    )
+    growth = Growth(fit_forest(folds.rows, trial, settings, threads, progress), centre.term)
+    biases = _biases(experiment, folds, residuals, growth.outputs()[1:])
+    details = {"paired": True, "too_thin": _too_thin(experiment)}
+    return replace(growth, biases=biases, details=details), folds.rows
 
 
 def _too_thin(experiment: Experiment) -> str | None:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from liftwood import arguments
-from liftwood.engine import ForestSettings
+from liftwood.engine import Binned, ForestSettings
 from liftwood.engine.numbers import reach_of
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.models.causal import grow_causal_forest
 from liftwood.models.estimator import or_default
-from liftwood.models.fitted import Fitted
 from liftwood.models.grown import GrownModel
+from liftwood.models.growth import Growth
 
 MOST_TREES = 100_000
 # The share of distinct rows in a full bootstrap.
@@ -108,7 +108,9 @@ class UpliftForest(GrownModel):
             "preferred_child_share": _PREFERRED_CHILD_SHARE if avoids_ends else 0.0,
         }
 
-    def _grow(self, experiment: Experiment, settings: ForestSettings, most_bins: int) -> Fitted:
+    def _grow(
+        self, experiment: Experiment, settings: ForestSettings, most_bins: int
+    ) -> tuple[Growth, Binned]:
         if not settings.paired:
             return super()._grow(experiment, settings, most_bins)
         return grow_causal_forest(experiment, settings, most_bins, self._threads, self._progress)

@@ -10,8 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood import arguments, metrics
-from liftwood.engine import ForestSettings, Predictor, fit_forest
-from liftwood.engine.formula import outputs_of
+from liftwood.engine import Binned, ForestSettings, Predictor, fit_forest
 from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment import Experiment
@@ -19,6 +18,7 @@ from liftwood.experiment.learning import binned, cross_fit
 from liftwood.models.base import UpliftModel
 from liftwood.models.estimator import or_default
 from liftwood.models.fitted import Fitted, trial_of
+from liftwood.models.growth import Growth
 from liftwood.models.nuisance import overlap_weights
 
 _DIVERGENCES = ("kl", "chi2", "euclidean")
@@ -82,6 +82,14 @@ class GrownModel(_Shaped):
         return arguments.flag("honest", or_default(self.honest, self.criterion == "causal"))
 
     def _fit(self, experiment: Experiment) -> Fitted:
+        settings, most_bins = self._checked(experiment)
+        growth, rows = self._grow(experiment, settings, most_bins)
+        _warn_of_thin_data(experiment, settings, growth.trees.leaf_counts)
+        predictor = Predictor.of(rows.binning, growth.outputs())
+        return Fitted.of(experiment, predictor, rows, growth.details)
+
+    def _checked(self, experiment: Experiment) -> tuple[ForestSettings, int]:
+        """The settings and the most bins, if the arguments suit the experiment."""
         settings = self._settings(experiment)
         most_bins = arguments.whole_number("max_bins", self.max_bins, 2, 255)
         _require_outcome(experiment, settings.criterion)
@@ -93,19 +101,21 @@ class GrownModel(_Shaped):
             raise LiftwoodError(
                 f"{experiment.cluster!r} has one cluster only, and an honest tree needs two."
             )
-        fitted = self._grow(experiment, settings, most_bins)
-        _warn_of_thin_data(experiment, settings, fitted.predictor.ensemble.leaf_counts)
-        return fitted
+        return settings, most_bins
 
-    def _grow(self, experiment: Experiment, settings: ForestSettings, most_bins: int) -> Fitted:
+    def _grow(
+        self, experiment: Experiment, settings: ForestSettings, most_bins: int
+    ) -> tuple[Growth, Binned]:
         trial = trial_of(experiment, self._is_honest)
         if settings.criterion == "causal" and not experiment.has_constant_chances:
             folds = cross_fit(experiment, settings.seed, self._threads, most_bins=most_bins)
             rows, trial = folds.rows, replace(trial, weights=overlap_weights(experiment, folds))
         else:
-            rows = binned(experiment, most_bins, self._threads)
-        ensemble = fit_forest(rows, trial, settings, self._threads, self._progress)
-        return Fitted.of(experiment, Predictor.of(rows.binning, outputs_of(ensemble)), rows)
+            # Bins that the experiment already has are used, but new ones are not left behind.
+            rows = experiment.memo.get(("bins", most_bins)) or binned(
+                experiment, most_bins, self._threads
+            )
+        return Growth(fit_forest(rows, trial, settings, self._threads, self._progress)), rows
 
     def _score(self, experiment: Experiment, arms: list[str], effects: Scores) -> float:
         if self.criterion != "cts":

@@ -74,6 +74,12 @@ impl Ensemble {
         run(py, 1, None, |_| tree::Ensemble::weighted_sum(&parts, bin_counts)).map(Self)
     }
 
+    #[staticmethod]
+    fn merged(py: Python<'_>, forests: Vec<Bound<Self>>) -> PyResult<Self> {
+        let forests: Vec<_> = forests.iter().map(|forest| &forest.get().0).collect();
+        run(py, 1, None, |_| tree::Ensemble::merged(&forests)).map(Self)
+    }
+
     fn given(&self, feature: u16, bin: u8) -> Self {
         Self(self.0.given(feature, bin))
     }

@@ -22,5 +22,9 @@ class Ensemble:
     def weighted_sum(
         parts: Sequence[tuple[Ensemble, float]], bin_counts: NDArray[np.uint32]
     ) -> Ensemble: ...
+    @staticmethod
+    def merged(forests: Sequence[Ensemble]) -> Ensemble:
+        """One forest of all these forests' trees, in order."""
+
     def given(self, feature: int, bin: int) -> Ensemble: ...
     def pruned(self, tree: int, worth_as_leaf: NDArray[np.float64]) -> Ensemble: ...

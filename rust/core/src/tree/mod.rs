@@ -110,12 +110,12 @@ impl Tree {
     }
 
     /// A copy from the root down. `stand_in` names the node to copy in each one's place, and
-    /// whether it keeps its split.
+    /// whether it keeps its split. A place keeps its rows, so that siblings' still compare.
     fn rebuilt(&self, stand_in: impl Fn(usize) -> (usize, bool)) -> Self {
         let (mut copy, mut queue) = (Self::default(), vec![0]);
-        while let Some((old, keeps_split)) = queue.get(copy.nodes.len()).map(|&node| stand_in(node))
-        {
-            let mut node = self.nodes[old].clone();
+        while let Some(&place) = queue.get(copy.nodes.len()) {
+            let (old, keeps_split) = stand_in(place);
+            let mut node = Node { rows: self.nodes[place].rows, ..self.nodes[old].clone() };
             node.split.take_if(|_| !keeps_split);
             if let Some(split) = &mut node.split {
                 let left = std::mem::replace(&mut split.left, queue.len() as u32) as usize;
@@ -154,6 +154,14 @@ pub struct Ensemble {
 impl Ensemble {
     pub fn averaging(trees: Vec<Tree>) -> Self {
         Self { divisor: trees.len() as f64, trees }
+    }
+
+    /// One forest of all these forests' trees, in order.
+    pub fn merged(forests: &[&Self]) -> Result<Self> {
+        let averages = |forest: &&Self| forest.divisor == forest.trees.len() as f64;
+        require(forests.iter().all(averages), "only averages of trees merge")?;
+        let merged = Self::averaging(forests.iter().flat_map(|it| &it.trees).cloned().collect());
+        merged.check().map(|()| merged)
     }
 
     pub fn width(&self) -> usize {

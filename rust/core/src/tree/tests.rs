@@ -77,3 +77,16 @@ fn nodes_that_do_not_form_a_tree_are_refused() {
     }
     assert!(Ensemble::averaging(vec![sound]).check_features(0).is_err());
 }
+
+#[test]
+fn merged_forests_average_all_their_trees() {
+    let random = &mut Random::new(4);
+    let trees: Vec<_> = (0..5).map(|_| random_tree(random, 4, (2, 2), 2)).collect();
+    let [few, more] = [&trees[..2], &trees[2..]].map(|part| Ensemble::averaging(part.to_vec()));
+    assert_eq!(Ensemble::merged(&[&few, &more]).unwrap(), Ensemble::averaging(trees));
+    let wider = Ensemble::averaging(vec![random_tree(random, 4, (2, 2), 3)]);
+    let summing = Ensemble { divisor: 1.0, ..more };
+    for unfit in [&[&few, &wider][..], &[&few, &summing], &[]] {
+        assert!(Ensemble::merged(unfit).is_err());
+    }
+}
