@@ -1,6 +1,7 @@
 """A fitted model as sections of a file. They hold no pickle and no training rows."""
 
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from liftwood import models
 from liftwood.engine import BINS, Binning, Predictor, _core
+from liftwood.engine.formula import Source
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation
 from liftwood.experiment import Provenance
@@ -18,7 +20,9 @@ from liftwood.models.fitted import Fitted, Roles
 from liftwood.storage.container import NewerModel, Sections, as_json
 from liftwood.tables import Schema
 
-_KINDS: dict[str, type[Estimator[Any]]] = {
+Kinds = Mapping[str, type[Estimator[Any]]]
+
+_KINDS: Kinds = {
     kind.__name__: kind
     for kind in (
         models.AutoUplift,
@@ -38,12 +42,15 @@ _COUNT = np.dtype("<u4")
 
 
 def to_sections(model: Estimator[Any]) -> Sections:
-    fitted: Fitted | Boosted = model.fitted_
-    predictor = fitted.predictor
-    if not predictor.is_own:
+    if not model.fitted_.predictor.is_own:
         raise _not_own("the scikit-learn estimators that this model was fitted with")
+    return {"model": as_json(described(model)), **fitted_sections(model.fitted_)}
+
+
+def fitted_sections(fitted: Fitted | Boosted) -> Sections:
+    """All but the sources that are not trees."""
+    predictor = fitted.predictor
     sections = {
-        "model": as_json(_described(model)),
         "schema": as_json(predictor.binning.schema.to_dict()),
         "bins": predictor.binning.bins.to_bytes(),
         "bin_counts": fitted.bin_counts.astype(_COUNT).tobytes(),
@@ -62,18 +69,18 @@ def to_sections(model: Estimator[Any]) -> Sections:
 
 
 def from_sections(sections: Sections) -> Any:
-    model = _built(json.loads(sections["model"]))
-    model._fitted = (_boosted if isinstance(model, Boosting) else _fitted)(sections)
+    model = built(json.loads(sections["model"]))
+    model._fitted = (_boosted if isinstance(model, Boosting) else read_fitted)(sections)
     return model
 
 
-def _described(model: Any) -> dict[str, Any]:
+def described(model: Any, kinds: Kinds = _KINDS) -> dict[str, Any]:
     kind = type(model).__name__
-    if _KINDS.get(kind) is not type(model):
+    if kinds.get(kind) is not type(model):
         raise _not_own(f"a {kind}")
     params = model.get_params(deep=False).items()
     arguments = {
-        name: _described(value) if hasattr(value, "fit") else value for name, value in params
+        name: described(value) if hasattr(value, "fit") else value for name, value in params
     }
     return {"kind": kind, "arguments": arguments}
 
@@ -86,24 +93,28 @@ def _not_own(what: str) -> LiftwoodError:
     )
 
 
-def _built(described: Any) -> Estimator[Any]:
-    kind, params = described["kind"], dict(described["arguments"])
-    if kind not in _KINDS or params.keys() - _KINDS[kind]().get_params().keys():
+def built(stored: Any, kinds: Kinds = _KINDS) -> Estimator[Any]:
+    kind, params = stored["kind"], dict(stored["arguments"])
+    if kind not in kinds or params.keys() - kinds[kind]().get_params().keys():
         raise NewerModel(kind)
-    return _KINDS[kind](
+    return kinds[kind](
         **{
-            name: _built(value) if isinstance(value, dict) else value
+            name: built(value) if isinstance(value, dict) else value
             for name, value in params.items()
         }
     )
 
 
-def _engine_parts(sections: Sections, outputs: int) -> tuple[Predictor, NDArray[np.uint32]]:
+def _engine_parts(
+    sections: Sections, outputs: int, others: Sequence[Source] = ()
+) -> tuple[Predictor, NDArray[np.uint32]]:
     schema = Schema.from_dict(json.loads(sections["schema"]))
     count = sum(name.startswith("trees.") for name in sections)
     ensembles = [_core.Ensemble(sections[f"trees.{at}"]) for at in range(count)]
     predictor = Predictor(
-        Binning(schema, _core.Bins(sections["bins"])), ensembles, _core.Head(sections["head"])
+        Binning(schema, _core.Bins(sections["bins"])),
+        [*ensembles, *others],
+        _core.Head(sections["head"]),
     )
     if predictor.head.width != outputs:
         raise ValueError("the trees do not match the arms")
@@ -114,7 +125,8 @@ def _boosted(sections: Sections) -> Boosted:
     return Boosted(*_engine_parts(sections, 1), json.loads(sections["classes"]))
 
 
-def _fitted(sections: Sections) -> Fitted:
+def read_fitted(sections: Sections, others: Sequence[Source] = ()) -> Fitted:
+    """`others` are the sources that follow the trees."""
     stored = json.loads(sections["roles"])
     roles = Roles(**{**stored, "arms": tuple(map(str, stored["arms"]))})
     if roles.goal not in ("max", "min") or not 2 <= len(roles.arms) == len(set(roles.arms)):
@@ -124,4 +136,6 @@ def _fitted(sections: Sections) -> Fitted:
     evaluation = None if judged is None else Evaluation.from_dict(json.loads(judged))
     # A causal forest also has an output for each effect's bias.
     outputs = len(roles.arms) + (len(roles.arms) - 1 if "paired" in details else 0)
-    return Fitted(roles, *_engine_parts(sections, outputs), provenance, {**details}, evaluation)
+    return Fitted(
+        roles, *_engine_parts(sections, outputs, others), provenance, {**details}, evaluation
+    )
