@@ -102,11 +102,11 @@ def _compared(
     psi, excess = _stability(cells)
     drifted = excess >= min_psi and _g_test(cells) < alpha
     findings = [] if feature.is_category else _direction(shares[:, 1:])
-    unseen_share = None
+    unseen_share, novel_share = None, 0.0
     if novelty is not None:
         lone, unseen = novelty
         unseen_share = unseen / totals[1]
-        if unseen_share - lone / totals[0] >= _NOTABLE_SHARE:
+        if (novel_share := unseen_share - lone / totals[0]) >= _NOTABLE_SHARE:
             split = np.array([[lone, totals[0] - lone], [unseen, totals[1] - unseen]])
             p_value = Fourfold(unseen, lone + unseen, totals[1], totals.sum()).p_value()
             if (novel := _stability(split)[1]) >= min_psi and p_value < alpha:
@@ -117,7 +117,7 @@ def _compared(
         missing = f"missing went from {shares[0, 0]:.0%} to {shares[1, 0]:.0%}"
         findings = [missing, *findings]
     finding = ("; ".join(findings) or "another spread") if drifted else None
-    separation = _distance(shares, cells, feature.is_category) if drifted else 0.0
+    separation = max(_distance(shares, cells, feature.is_category), novel_share) if drifted else 0.0
     return feature.name, bool(drifted), psi, null_change, unseen_share, finding, excess, separation
 
 

@@ -1,0 +1,24 @@
+"""Nearest neighbours on one score."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from liftwood.engine import _core
+from liftwood.experiment.columns import Floats
+
+#: In standard deviations of the log-odds: the usual limit on the distance within a pair.
+CALIPER = 0.2
+
+
+def match_once(pool: Floats, targets: Floats, width: float, seed: int) -> NDArray[np.intp]:
+    """Each target's row of the `pool`, or -1 if none is free within `width`. None serves twice.
+
+    Targets choose in random order, and equal scores are drawn at random.
+    """
+    random = np.random.default_rng(seed)
+    shuffled, turns = random.permutation(len(pool)), random.permutation(len(targets))
+    order = shuffled[np.argsort(pool[shuffled], kind="stable")]
+    places = _core.match_once(pool[order], targets[turns], width)
+    matches = np.empty(len(targets), dtype=np.intp)
+    matches[turns] = np.append(order, -1)[np.minimum(places, len(pool))]
+    return matches
