@@ -79,7 +79,9 @@ def test_it_agrees_with_the_metrics_under_every_option_and_any_order_of_arms():
     everyone = metrics.uplift_at(test, x, 1, "call", level=0.9)
     assert result.average_effect["call"].to_dict() == pytest.approx(everyone.to_dict())
     policy = np.select([x > 0.5, x < 0.25], ["call", "mail"], "none")
-    assert result.policy_value == metrics.policy_value(test, policy, level=0.9)
+    plain = metrics.policy_value(test, policy, level=0.9)
+    assert result.policy_value.value == pytest.approx(plain.value, abs=plain.stderr / 2)
+    assert result.autoc["call"] == metrics.autoc(test, x, "call", level=0.9)
     predicted = np.average(x - 0.5, weights=x + 1)
     assert result.predicted_effect["call"].value == pytest.approx(predicted)
 

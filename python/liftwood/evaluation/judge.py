@@ -1,20 +1,27 @@
 """From a model and held-out rows to an `Evaluation`."""
 
-from collections.abc import Sequence
-from typing import Protocol
+import copy
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.evaluation.result import Evaluation
+from liftwood.evaluation.single_offers import SingleOffers
 from liftwood.experiment import Experiment, Provenance, shared_arms
 from liftwood.experiment.columns import Floats
 from liftwood.metrics import Estimate, best_arms
+from liftwood.metrics.bands import Profile, modified_uplift_curve
+from liftwood.metrics.calibration import calibration
 from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import Intervals
-from liftwood.metrics.policy import Mean, policy_mean
+from liftwood.metrics.order import autoc_mean
+from liftwood.metrics.policy import Mean, plain_policy_mean
 from liftwood.metrics.ranking import Ranking
+from liftwood.metrics.robust import RobustScores, robust_scores
+from liftwood.models import UpliftModel
 from liftwood.tables import Frame
 
 _TOP_SHARE = 0.3
@@ -40,69 +47,116 @@ class Model(Protocol):
         """Effects: 1-D for one treated arm, else a column for each in the order of `arms_`."""
 
 
-def evaluate(model: Model, experiment: Experiment, *, level: float = 0.95) -> Evaluation:
+def evaluate(
+    model: Model, experiment: Experiment, *, level: float = 0.95, adjust: bool = True
+) -> Evaluation:
     """How well the model ranks each arm's effects, and what its recommendations are worth.
 
     Rows that the model was fitted on are refused: hold some out with `experiment.split`.
+    Estimates are doubly robust, from the experiment's features or else the model's, unless
+    `adjust` is False.
     """
-    arms = _judged_arms(model, experiment)
-    intervals = Intervals(experiment, level)
-    effects = _predicted_effects(model, experiment, arms)
-    codes = np.array([experiment.arm_index(arm) for arm in arms], dtype=np.uint8)
-    choices = best_arms(effects, experiment.sign)
-    weights = np.ones(len(experiment)) if experiment.weights is None else experiment.weights
-    shares = np.bincount(choices, weights, len(arms))
+    effects = held_out_effects(model, experiment)
+    intervals, arms, sign = Intervals(experiment, level), experiment.arms, experiment.sign
+    scores = robust_scores(with_features_of([model], experiment), adjust=adjust)
 
     def estimate(mean: Mean) -> Estimate:
         return intervals.from_influences(*mean)
 
-    control = policy_mean(experiment, 0)
-    recommended = policy_mean(experiment, codes[choices])
-    arm_value = {experiment.control: estimate(control)}
-    average_effect, predicted_effect, qini, auuc, top_uplift = {}, {}, {}, {}, {}
-    for arm, code, effect in zip(arms[1:], codes[1:], effects.T, strict=True):
-        everyone = policy_mean(experiment, code)
-        arm_value[arm] = estimate(everyone)
-        average_effect[arm] = estimate(everyone.less(control))
-        predicted_effect[arm] = estimate(Mean.of(effect, weights))
-        ranking = Ranking(experiment, effect, arm)
-        qini[arm] = ranking.area(intervals, qini=True)
-        auuc[arm] = ranking.area(intervals, qini=False)
-        top_uplift[arm] = ranking.effect_in_top(intervals, _TOP_SHARE)
+    everyone = [scores.mean(values) for values in scores.values]
+    arm_value = dict(zip(arms, map(estimate, everyone), strict=True))
+    average_effect = {
+        arm: estimate(value.less(everyone[0]))
+        for arm, value in zip(arms[1:], everyone[1:], strict=True)
+    }
+    by_arm = {
+        arm: _arm_figures(experiment, scores, effects[:, code - 1], code, intervals)
+        for code, arm in enumerate(arms[1:], start=1)
+    }
+    choices = best_arms(effects, sign)
+    shares = np.bincount(choices, scores.weights, len(arms))
+    recommended, offers = (
+        scores.mean(scores.under(choices)),
+        SingleOffers(everyone, sign, intervals),
+    )
+
+    def clear(estimates: dict[str, Estimate], sign: float) -> list[str]:
+        among = len(estimates)
+        return [arm for arm, e in estimates.items() if sign * e.value > intervals.margin(e, among)]
+
+    fields = {name: {arm: by_arm[arm][name] for arm in by_arm} for name in by_arm[arms[1]]}
     return Evaluation(
         rows=len(experiment),
         outcome=experiment.outcome,
+        is_binary=experiment.is_binary,
         model_outcome=model.outcome_,
         goal=experiment.goal,
         arms=arms,
         level=intervals.level,
+        is_adjusted=scores.is_adjusted,
         top_share=_TOP_SHARE,
         average_effect=average_effect,
-        predicted_effect=predicted_effect,
-        qini=qini,
-        auuc=auuc,
-        top_uplift=top_uplift,
+        **fields,
+        helpful_arms=clear(average_effect, sign),
+        well_ranked_arms=clear(fields["qini"], 1),
         arm_value=arm_value,
         recommended_share=dict(zip(arms, (shares / shares.sum()).tolist(), strict=True)),
         policy_value=estimate(recommended),
-        policy_gain=estimate(recommended.less(control)),
+        plain_policy_value=estimate(plain_policy_mean(experiment, choices)),
+        policy_gain=estimate(recommended.less(everyone[0])),
+        best_single_arm=arms[offers.best],
+        personalising_gain=offers.gain(recommended),
+        modified_uplift_curve=modified_uplift_curve(experiment, scores, effects, intervals),
     )
 
 
-def _judged_arms(model: Model, experiment: Experiment) -> list[str]:
-    """The experiment's arms in the model's order, once it is clear that the two belong together."""
+def _arm_figures(
+    experiment: Experiment, scores: RobustScores, effects: Floats, code: int, intervals: Intervals
+) -> dict[str, Any]:
+    """One treated arm's entry in each field of `Evaluation` that rests on its predictions."""
+    ranking = Ranking(experiment, effects, experiment.arms[code], scores)
+    profile = Profile(experiment, scores, effects, code)
+    autoc = autoc_mean(effects, experiment.sign, scores.effects(code), scores.weights)
+    return {
+        "predicted_effect": intervals.from_influences(*Mean.of(effects, scores.weights)),
+        "qini": ranking.area(intervals, qini=True),
+        "auuc": ranking.area(intervals, qini=False),
+        "autoc": intervals.from_influences(*autoc),
+        "top_uplift": ranking.effect_in_top(intervals, _TOP_SHARE),
+        "calibration": calibration(scores, effects, code, intervals),
+        "deciles": profile.deciles(intervals),
+        "qini_curve": profile.curve(intervals, qini=True),
+        "uplift_curve": profile.curve(intervals, qini=False),
+    }
+
+
+def with_features_of(models: Iterable[object], experiment: Experiment) -> Experiment:
+    """The experiment, with the features of the fitted models if it has none of its own."""
+    own = [model for model in models if isinstance(model, UpliftModel) and is_fitted(model)]
+    if experiment._features is not None or not own:
+        return experiment
+    roles = (experiment.treatment, experiment.outcome)
+    features = {f.name: f for model in own for f in model.schema_.features if f.name not in roles}
+    informed = copy.copy(experiment)
+    informed._features = list(features)
+    informed._categorical = tuple(name for name, f in features.items() if f.is_category)
+    return informed
+
+
+def is_fitted(model: object) -> bool:
+    return hasattr(model, "provenance_")
+
+
+def held_out_effects(model: Model, experiment: Experiment) -> Floats:
+    """A column for each of the experiment's treated arms, if it is fit to judge the model on."""
     require_experiment(experiment)
-    if not hasattr(model, "provenance_"):
+    if not is_fitted(model):
         raise LiftwoodError(
             f"evaluate needs a fitted model, and this {type(model).__name__} is not one. Call "
             "fit first, or judge bare scores with metrics.qini(experiment, score)."
         )
     model.provenance_.refuse_overlap(experiment)
-    return shared_arms(model.arms_, model.goal_, experiment)
-
-
-def _predicted_effects(model: Model, experiment: Experiment, arms: list[str]) -> Floats:
-    """A column for each treated arm of `arms`."""
+    shared_arms(model.arms_, model.goal_, experiment)
     treated = list(model.arms_[1:])
     effects = np.asarray(model.predict_array(experiment.source), dtype=np.float64)
     effects = effects[:, None] if effects.ndim == 1 else effects
@@ -116,4 +170,4 @@ def _predicted_effects(model: Model, experiment: Experiment, arms: list[str]) ->
             f"The model's predict_array gave {unusable:,} effects that are NaN or infinite. "
             "It must give a finite effect for every row."
         )
-    return np.asfortranarray(effects[:, [treated.index(arm) for arm in arms[1:]]])
+    return np.asfortranarray(effects[:, [treated.index(arm) for arm in experiment.arms[1:]]])

@@ -2,10 +2,11 @@
 
 from liftwood.metrics.estimate import Estimate
 from liftwood.metrics.policy import best_arms, policy_value
-from liftwood.metrics.scores import auuc, qini, qini_curve, uplift_at, uplift_curve
+from liftwood.metrics.scores import autoc, auuc, qini, qini_curve, uplift_at, uplift_curve
 
 __all__ = [
     "Estimate",
+    "autoc",
     "auuc",
     "best_arms",
     "policy_value",

@@ -4,6 +4,7 @@ import math
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 from liftwood.arguments import number
 from liftwood.errors import LiftwoodError, quoted, warn
@@ -15,11 +16,10 @@ _FEWEST_CLUSTERS_IN_AN_ARM = 10
 
 
 class Intervals:
-    """Normal intervals in which each cluster, or else each row, is one independent draw."""
+    """Intervals in which each cluster, or else each row, is one independent draw."""
 
     def __init__(self, experiment: Experiment, level: float) -> None:
         self.level = number("level", level, 0, 1, "()")
-        self._quantile = -NormalDist().inv_cdf((1 - self.level) / 2)
         self._outcome = experiment.outcome
         self._groups = experiment.group_codes
         self._draws = len(experiment) if self._groups is None else int(self._groups.max()) + 1
@@ -28,8 +28,13 @@ class Intervals:
                 "All the rows belong to one cluster or id, so nothing shows how results vary. "
                 "Check cluster= and id=: an interval needs many independent groups."
             )
+        self._freedom = math.inf
         if experiment.cluster is not None:
-            self._warn_of_few_clusters(experiment)
+            draws = draws_in_arms(experiment)
+            self._freedom = max(int(draws.min()) - 1, 1)
+            if message := few_clusters(experiment, draws):
+                warn(message)
+        self._quantile = self._quantile_of((1 - self.level) / 2)
 
     def from_variance(self, value: float, variance: float) -> Estimate:
         """`variance` is the sum of the squared influences of the draws."""
@@ -49,13 +54,41 @@ class Intervals:
         with np.errstate(over="ignore"):
             return self.from_variance(value, float(np.square(by_draw).sum()))
 
-    def _warn_of_few_clusters(self, experiment: Experiment) -> None:
-        present = np.zeros((len(experiment.arms), self._draws), dtype=np.bool_)
-        present[experiment.arm_codes, self._groups] = True
-        counts = zip(experiment.arms, present.sum(axis=1), strict=True)
-        if few := [arm for arm, count in counts if count < _FEWEST_CLUSTERS_IN_AN_ARM]:
-            warn(
-                f"The rows of {quoted(few)} come from fewer than {_FEWEST_CLUSTERS_IN_AN_ARM} "
-                f"clusters of {experiment.cluster!r}, so the intervals are too narrow. "
-                "Judge on more clusters."
-            )
+    def margins(self, variances: Floats) -> Floats:
+        """Half the width of each interval."""
+        return np.asarray(self._quantile * np.sqrt(variances * self._draws / (self._draws - 1)))
+
+    def margin(self, estimate: Estimate, among: int) -> float:
+        """Wide enough for `among` intervals to hold together, so that the best may be picked."""
+        return self._quantile_of((1 - self.level) / 2 / among) * estimate.stderr
+
+    def _quantile_of(self, tail: float) -> float:
+        """Student's, by Fisher's expansion around the normal one."""
+        z, step = -NormalDist().inv_cdf(tail), 1 / self._freedom
+        second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
+        third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+        return z + step * ((z**3 + z) / 4 + step * (second + step * third))
+
+
+def draws_in_arms(experiment: Experiment) -> NDArray[np.int64]:
+    """How many clusters, or else rows, of any weight each arm has."""
+    codes, groups = experiment.arm_codes, experiment.group_codes
+    counted = slice(None) if experiment.weights is None else experiment.weights > 0
+    if groups is None:
+        return np.bincount(codes[counted])
+    present = np.zeros((len(experiment.arms), int(groups.max()) + 1), dtype=np.bool_)
+    present[codes[counted], groups[counted]] = True
+    return np.asarray(present.sum(axis=1))
+
+
+def few_clusters(experiment: Experiment, draws: NDArray[np.int64]) -> str | None:
+    """What to tell the user, if an arm has too few clusters for an interval."""
+    counts = zip(experiment.arms, draws, strict=True)
+    few = [arm for arm, count in counts if count < _FEWEST_CLUSTERS_IN_AN_ARM]
+    if experiment.cluster is None or not few:
+        return None
+    return (
+        f"The rows of {quoted(few)} come from fewer than {_FEWEST_CLUSTERS_IN_AN_ARM} "
+        f"clusters of {experiment.cluster!r}, so the intervals are too narrow. "
+        "Judge on more clusters."
+    )

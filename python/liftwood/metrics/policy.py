@@ -68,7 +68,24 @@ def policy_mean(experiment: Experiment, codes: NDArray[np.uint8] | int) -> Mean:
         )
     value, influences = Mean.of(experiment.outcomes, weights)
     if has_observed_shares(experiment):
-        # Observed shares cancel the luck in the arms' sizes, so that is no part of the error.
-        by_arm = np.bincount(experiment.arm_codes, influences) / experiment.arm_counts
-        influences -= by_arm[experiment.arm_codes]
+        influences = within_arms(influences, experiment.arm_codes, np.ones(len(experiment)))
     return Mean(value, influences)
+
+
+def plain_policy_mean(experiment: Experiment, codes: NDArray[np.uint8]) -> Mean:
+    """The CTS paper's unbiased value: matched outcomes over their propensities, over all rows."""
+    weights = np.ones(len(experiment)) if experiment.weights is None else experiment.weights
+    matched = (experiment.arm_codes == codes) * experiment.outcomes / experiment.propensities
+    if has_observed_shares(experiment) and experiment.weights is not None:
+        mean_weights = np.bincount(experiment.arm_codes, weights) / experiment.arm_counts
+        matched /= mean_weights[experiment.arm_codes]
+    value, influences = Mean.of(matched, weights)
+    if has_observed_shares(experiment):
+        influences = within_arms(influences, experiment.arm_codes, weights)
+    return Mean(value, influences)
+
+
+def within_arms(influences: Floats, arm_codes: NDArray[np.uint8], weights: Floats) -> Floats:
+    """Observed shares cancel the luck in the arms' sizes, so that is no part of the error."""
+    by_arm = np.bincount(arm_codes, influences) / np.bincount(arm_codes, weights)
+    return np.asarray(influences - weights * by_arm[arm_codes])

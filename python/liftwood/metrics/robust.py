@@ -16,7 +16,9 @@ from liftwood.experiment.hashing import random_keys
 from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
 from liftwood.metrics.inputs import require_experiment
-from liftwood.metrics.policy import Mean
+from liftwood.metrics.intervals import draws_in_arms
+from liftwood.metrics.policy import Mean, within_arms
+from liftwood.metrics.weights import inverse_propensity_weights
 
 _FEWEST_DRAWS_IN_ARM = 50
 # Where chances are known, a better model of the outcome only trims the noise a little further.
@@ -33,7 +35,7 @@ class RobustScores:
     outcomes: Floats
     #: The experiment's own, with mean 1.
     weights: Floats
-    #: Arms x rows, or arms x 1: each arm's chance. Constant chances are the arms' weighted shares.
+    #: Arms x rows, or arms x 1: each arm's chance, scaled so that each arm stands for all rows.
     chances: Floats
     #: Arms x rows, or arms x 1: the outcome that a model which never saw the row expects.
     expected: Floats
@@ -68,9 +70,7 @@ class RobustScores:
         mean = Mean.of(by_row, self.weights)
         if self.chances.shape[1] > 1:
             return mean
-        # Observed shares cancel the luck in the arms' sizes, so that is no part of the error.
-        by_arm = np.bincount(self.arm_codes, mean.influences) / self.chances[:, 0] / len(by_row)
-        return Mean(mean.value, mean.influences - self.weights * by_arm[self.arm_codes])
+        return Mean(mean.value, within_arms(mean.influences, self.arm_codes, self.weights))
 
     def residuals(self, arm: int) -> Floats:
         """Outcomes less a baseline, which leaves the contrast of `arm` and the control as it is
@@ -93,20 +93,19 @@ def robust_scores(experiment: Experiment, *, adjust: bool = True) -> RobustScore
 def _scores(experiment: Experiment, adjust: bool) -> RobustScores:
     codes, outcomes = experiment.arm_codes, experiment.outcomes
     weights = np.ones(len(experiment)) if experiment.weights is None else experiment.weights
-    chances = experiment.chances
-    if experiment.has_constant_chances:
-        chances = np.bincount(codes, weights)[:, None] / weights.sum()
+    inverse = inverse_propensity_weights(experiment)
+    totals = np.bincount(codes, inverse)
+    chances = experiment.chances * (totals / weights.sum())[:, None]
     folds = _folds(experiment) if adjust else None
     expected = np.zeros((len(chances), 1)) if folds is None else _expected(experiment, folds)
     # Centring makes a constant added to the outcome move every score by just that constant.
-    inverse = weights / own_chances(chances, codes)
     missed = np.bincount(codes, inverse * (outcomes - own_chances(expected, codes)))
-    expected += (missed / np.bincount(codes, inverse))[:, None]
+    expected += (missed / totals)[:, None]
     return RobustScores(codes, outcomes, weights, chances, expected)
 
 
 def _folds(experiment: Experiment) -> CrossFit | None:
-    if not experiment._features or _fewest_draws(experiment) < _FEWEST_DRAWS_IN_ARM:
+    if not experiment._features or draws_in_arms(experiment).min() < _FEWEST_DRAWS_IN_ARM:
         return None
     count = 2 if experiment.arm_counts.min() >= _MOST_ROWS_LEARNED_IN_ARM / 3 else 4
     try:
@@ -114,16 +113,6 @@ def _folds(experiment: Experiment) -> CrossFit | None:
     except LiftwoodError as error:
         warn(f"The estimates are not adjusted for the features of the judged rows. {error}")
         return None
-
-
-def _fewest_draws(experiment: Experiment) -> int:
-    codes, groups = experiment.arm_codes, experiment.group_codes
-    counted = slice(None) if experiment.weights is None else experiment.weights > 0
-    if groups is None:
-        return int(np.bincount(codes[counted]).min())
-    present = np.zeros((len(experiment.arms), int(groups.max()) + 1), dtype=np.bool_)
-    present[codes[counted], groups[counted]] = True
-    return int(present.sum(axis=1).min())
 
 
 def _expected(experiment: Experiment, folds: CrossFit) -> Floats:

@@ -12,9 +12,11 @@ from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.metrics.conventions import conventional_area
 from liftwood.metrics.estimate import Estimate
-from liftwood.metrics.inputs import PerRow
+from liftwood.metrics.inputs import PerRow, read_scores, treated_code
 from liftwood.metrics.intervals import Intervals
+from liftwood.metrics.order import autoc_mean
 from liftwood.metrics.ranking import Ranking
+from liftwood.metrics.robust import robust_scores
 
 
 def qini(
@@ -47,6 +49,26 @@ def auuc(
     if convention is not None:
         return conventional_area(experiment, score, arm, convention, level, qini=False)
     return Ranking(experiment, score, arm).area(Intervals(experiment, level), qini=False)
+
+
+def autoc(
+    experiment: Experiment,
+    score: PerRow,
+    arm: object = None,
+    *,
+    level: float = 0.95,
+    adjust: bool = True,
+) -> Estimate:
+    """How far the effect in the best-ranked rows beats the average one, averaged over all cuts.
+
+    It stresses the top of the ranking more than Qini does; higher is better whatever the goal.
+    It rests on doubly robust scores, from the experiment's features unless `adjust` is False.
+    """
+    code = treated_code(experiment, arm)
+    priorities, intervals = read_scores(experiment, score, code), Intervals(experiment, level)
+    scores = robust_scores(experiment, adjust=adjust)
+    mean = autoc_mean(priorities, experiment.sign, scores.effects(code), scores.weights)
+    return intervals.from_influences(*mean)
 
 
 def uplift_at(

@@ -1,0 +1,36 @@
+"""Figures as they read in a verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from liftwood.metrics import Estimate
+
+
+@dataclass(frozen=True)
+class Wording:
+    outcome: str
+    is_rate: bool
+
+    def amount(self, change: Estimate) -> str:
+        """The size of a change, with its range counted in the same direction."""
+        scale = (100 if self.is_rate else 1) * (-1 if change.value < 0 else 1)
+        low, high = sorted((scale * change.low, scale * change.high))
+        size = replace(change, value=scale * change.value, stderr=abs(scale) * change.stderr)
+        shown, least, most = replace(size, low=low, high=high).rounded()
+        unit = "percentage points" if self.is_rate else "per row"
+        return f"{shown} {unit} (plausibly {least} to {most})"
+
+    def change(self, change: Estimate) -> str:
+        """Follows a subject such as "the offer would"."""
+        verb = "lower" if change.value < 0 else "raise"
+        moved = f"the rate of {self.outcome!r}" if self.is_rate else repr(self.outcome)
+        return f"{verb} {moved} by {self.amount(change)}"
+
+
+def single_offer(arm: str, control: str) -> str:
+    return "treating nobody" if arm == control else f"giving everyone {arm!r}"
+
+
+def listed(names: Sequence[str]) -> str:
+    *others, last = map(repr, names)
+    return f"{', '.join(others)} and {last}" if others else last
