@@ -7,12 +7,10 @@ import polars as pl
 
 from liftwood.drift.balance import standardised_differences
 from liftwood.drift.columns import is_id_or_time, is_mostly_unique
-from liftwood.drift.marginals import compare_bins
 from liftwood.drift.pooled import Pooled
 
 #: The least share of the gain at which the classifier can be said to rely on a feature.
 NOTABLE_GAIN = 0.1
-JOINTLY = "it differs in combination with other features"
 _SEPARATES = 0.9
 _COLUMNS = {
     "feature": pl.String(),
@@ -46,12 +44,8 @@ def between_rows(
     """The table, the features left to the classifier, and those on which the sides never meet."""
     if not pooled.names:
         return _table({}, notes), pooled, []
-    counts, (before, after) = pooled.binned.group_counts, pooled.sides
-    novelties = {name: each.novelty for name, each in pooled.columns.items() if each.novelty}
-    marginals = compare_bins(
-        pooled.binned.binning.schema, counts[:, 0], counts[:, 1], novelties, pooled.settings.min_psi
-    )
-    rows, disjoint = {row["feature"]: row for row in marginals.to_dicts()}, []
+    before, after = pooled.sides
+    rows, disjoint = {row["feature"]: row for row in pooled.marginals.to_dicts()}, []
     for (name, row), gap in zip(rows.items(), standardised_differences(before, after), strict=True):
         row["std_difference"], feature = gap, pooled.columns[name].feature
         if row["separation"] >= _SEPARATES:
@@ -67,6 +61,7 @@ def between_rows(
             row["set_aside"], row["finding"] = True, "an id or free text, which cannot be compared"
     pooled = pooled.only([name for name, row in rows.items() if not row.get("set_aside")])
     if pooled.names:
+        _add_pairs(rows, pooled)
         _add_gains(rows, pooled)
     return _table(rows, notes), pooled, disjoint
 
@@ -74,6 +69,21 @@ def between_rows(
 def _is_free_text(pooled: Pooled, values: pl.Series) -> bool:
     lone, _ = pooled.columns[values.name].novelty or (0, 0)
     return lone >= _SEPARATES * len(values) and is_mostly_unique(values)
+
+
+def _add_pairs(rows: dict[str, _Row], pooled: Pooled) -> None:
+    for first, second, divergence in reversed(pooled.pairs):
+        names = pooled.names[first], pooled.names[second]
+        before, after = (_rank_correlation(*map(side.get_column, names)) for side in pooled.sides)
+        for name, other in (names, names[::-1]):
+            finding = f"its correlation with {other!r} went from {before:z.2f} to {after:z.2f}"
+            rows[name] |= {"drifted": True, "finding": finding, "excess": divergence / 2}
+
+
+def _rank_correlation(one: pl.Series, other: pl.Series) -> float:
+    both = pl.DataFrame({"one": one, "other": other}).cast(pl.Float64).fill_nan(None).drop_nulls()
+    found = both.select(pl.corr("one", "other", method="spearman").fill_nan(None)).item()
+    return float(found or 0)
 
 
 def _add_gains(rows: dict[str, _Row], pooled: Pooled) -> None:
@@ -87,7 +97,7 @@ def _add_gains(rows: dict[str, _Row], pooled: Pooled) -> None:
             row["excess"] = max(row["excess"], divergence)
         is_notable = share >= NOTABLE_GAIN and divergence >= settings.min_psi
         if is_drift and is_notable and not row["drifted"]:
-            row["drifted"], row["finding"] = True, JOINTLY
+            row["drifted"], row["finding"] = True, "it differs in combination with others"
 
 
 def _table(rows: dict[str, _Row], notes: Sequence[Note]) -> pl.DataFrame:

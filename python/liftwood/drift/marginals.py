@@ -16,7 +16,7 @@ Counts: TypeAlias = NDArray[Any]
 
 #: A shift of 0.22 standard deviations, or a new level in about 1% of the rows.
 MIN_PSI = 0.05
-#: The chance of a false alarm from all features together, and again from the classifier.
+#: The chance of a false alarm from all features together, and again from each other test.
 FALSE_ALARMS = 0.002
 _RANGES = 10
 _FEWEST_EXPECTED = 5

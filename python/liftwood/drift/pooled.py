@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 
 from liftwood.drift.classifier import Contest, contest
 from liftwood.drift.columns import Compared
+from liftwood.drift.marginals import compare_bins
+from liftwood.drift.pairs import Pair, changed_pairs
 from liftwood.drift.sampling import Side
 from liftwood.engine import Binned
 from liftwood.experiment.learning import MOST_BINS
 from liftwood.tables import Feature
+
+_SOME_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,36 @@ class Pooled:
         )
 
     @cached_property
+    def marginals(self) -> pl.DataFrame:
+        counts, schema = self.binned.group_counts, self.binned.binning.schema
+        novelties = {name: each.novelty for name, each in self.columns.items() if each.novelty}
+        return compare_bins(schema, counts[:, 0], counts[:, 1], novelties, self.settings.min_psi)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        calm = zip(self.columns.values(), self.marginals["drifted"], strict=True)
+        numbers = [at for at, (each, moved) in enumerate(calm) if not (each.novelty or moved)]
+        return changed_pairs(self.binned, len(self.places), numbers, self.settings.min_psi)
+
+    @cached_property
+    def focused(self) -> "Pooled":
+        """Without the features that would only hide a changed pair from a tree."""
+        if not self.pairs:
+            return self
+        is_suspect = (self._contest.gain_shares >= _SOME_GAIN) & (self._contest.exceeds(0.5))
+        is_suspect |= self.marginals["drifted"].to_numpy()
+        is_suspect[[place for pair in self.pairs for place in pair[:2]]] = True
+        return self.only([name for name, kept in zip(self.names, is_suspect, strict=True) if kept])
+
+    @cached_property
     def contest(self) -> Contest:
+        if (narrow := self.focused._contest).auc.value <= self._contest.auc.value:
+            return self._contest
+        shares = dict(zip(self.focused.names, narrow.gain_shares, strict=True))
+        return Contest(narrow.auc, np.array([shares.get(name, 0.0) for name in self.names]))
+
+    @cached_property
+    def _contest(self) -> Contest:
         settings = self.settings
         return contest(
             self.binned, self.is_current, settings.classifier, settings.seed, settings.threads

@@ -128,7 +128,7 @@ class Drift(Result):
                 "No feature is left to weight or match on: each is missing, or tells the two "
                 "sides apart alone."
             )
-        return Odds.of(pooled)
+        return Odds.of(pooled.focused)
 
     def _rows_for(self, remedy: str) -> Pooled:
         if self._pooled is None:

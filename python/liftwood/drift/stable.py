@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftwood.drift.findings import JOINTLY, NOTABLE_GAIN
+from liftwood.drift.findings import NOTABLE_GAIN
 from liftwood.drift.pooled import Pooled
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.evaluation.display import Block, Grid, Prose, Result
@@ -49,7 +49,6 @@ def stable_features(
             "No feature is stable: each is missing, or tells the sides apart alone."
         )
     compared, aside = pooled.names, table.filter("set_aside")["feature"].to_list()
-    alone = [] if max_auc is not None else _drifted_alone(table)
     limit = pooled.settings.min_auc if max_auc is None else max_auc
     steps: list[tuple[int, list[str], int, float]] = []
     dropped = aside
@@ -62,8 +61,12 @@ def stable_features(
             ]
             dropped = [names[at] for at in worst if contest.gain_shares[at] > NOTABLE_GAIN]
             dropped = dropped or [names[int(contest.gain_shares.argmax())]]
+        elif max_auc is None:
+            # A change in a few rows is drift too, though it hardly moves an AUC.
+            dropped = pooled.marginals.filter("drifted")["feature"].to_list()
+            dropped = dropped or [names[pair.second] for pair in pooled.pairs[:1]]
         else:
-            dropped = [name for name in alone if name in names]
+            dropped = []
         if dropped and len(names) == 1:
             warn(f"Every feature has drifted. {names[0]!r} is kept, since a model needs one.")
         if not (dropped := dropped[: len(names) - 1]):
@@ -76,8 +79,3 @@ def stable_features(
     trusted = stable.dropped if pooled.reference.experiment else [*compared, *disjoint]
     stable.confounders = [name for name in stable.dropped if name in trusted]
     return stable
-
-
-def _drifted_alone(table: pl.DataFrame) -> list[str]:
-    """Those that a change in a few rows made drift, which hardly moves an AUC."""
-    return table.filter("drifted", ~pl.col("finding").str.starts_with(JOINTLY))["feature"].to_list()
