@@ -1,0 +1,96 @@
+"""From rows to a `Market`, for our own models and for any other that follows the protocol."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftwood import arguments
+from liftwood.engine import Census
+from liftwood.errors import LiftwoodError, quoted
+from liftwood.experiment import Experiment
+from liftwood.experiment.columns import Floats
+from liftwood.models import UpliftModel
+from liftwood.policy.prices import Market, Prices
+from liftwood.tables import Frame, Rows, collect, require_columns, scan
+from liftwood.tables.frames import column_types
+
+
+def require_model(model: Any) -> None:
+    if isinstance(model, UpliftModel):
+        model.fitted_  # noqa: B018  It says what to do if there is none.
+    elif not all(hasattr(model, name) for name in ("arms_", "goal_", "predict_array")):
+        raise LiftwoodError(
+            f"A Policy needs a fitted uplift model, with arms_, goal_ and predict_array, and this "
+            f"{type(model).__name__} is not one. Fit one, or read a saved one with liftwood.load."
+        )
+
+
+class Pricing:
+    """It holds on to our models' trees, so a later `fit` cannot change a query that waits."""
+
+    def __init__(self, model: Any, prices: Prices) -> None:
+        self.model, self.prices, self.arms = model, prices, list(prices.fixed)
+        is_ours = isinstance(model, UpliftModel)
+        self.predictor = model.fitted_.predictor if is_ours else None
+        self.threads = model._threads if is_ours else arguments.thread_count()
+        self._features = getattr(model, "features_", None)
+        has_outcomes = model._has_outcomes if is_ours else hasattr(model, "predict_outcomes")
+        if prices.pays_for_conversions and not has_outcomes:
+            raise LiftwoodError(
+                "conversion_cost is also paid for those who would have converted anyway, so it "
+                f"needs outcomes, and {type(model).__name__} predicts only effects. AutoUplift, "
+                "the forests and the S-, T-, X- and DR-learners predict both."
+            )
+
+    def read(self, data: Experiment | Rows, keep: Iterable[str] = ()) -> Frame:
+        rows = data.source if isinstance(data, Experiment) else data
+        as_typed = self.as_typed(keep)
+        if self.predictor is None:
+            frame = scan(rows, keep=as_typed)
+            require_columns(frame, self.features(frame), "feature")
+        else:
+            frame = self.model._read(rows, as_typed)
+        require_columns(frame, self.prices.columns, "cost or value")
+        require_columns(frame, keep, "keep")
+        return frame
+
+    def as_typed(self, keep: Iterable[str]) -> list[str]:
+        """The kept columns that a CSV file may leave as text. Prices must be read as numbers."""
+        return [name for name in keep if name not in self.prices.columns]
+
+    def features(self, frame: Frame) -> list[str]:
+        return list(column_types(frame) if self._features is None else self._features)
+
+    def columns(self, frame: Frame) -> list[str]:
+        """All that `market` reads."""
+        return arguments.names([*self.features(frame), *self.prices.columns])
+
+    def market(self, rows: pl.DataFrame, census: Census) -> Market:
+        first = 0 if self.prices.pays_for_conversions else 1
+        scores = np.zeros((len(self.arms), rows.height))
+        if self.predictor is not None:
+            compute = self.predictor.outputs(range(first, len(self.arms)))
+            scores[first:] = self.predictor.array(rows, compute, self.threads, census)
+        elif rows.height:
+            scores[1:] = self._effects(rows)
+            if first == 0:
+                outcomes = collect(scan(self.model.predict_outcomes(rows)))
+                scores[0] = outcomes.get_column(f"outcome_{self.arms[0]}").to_numpy()
+        if not np.isfinite(scores).all():
+            raise LiftwoodError(
+                "The model gave predictions that are NaN or infinite. A policy needs a finite "
+                "one for every row and arm."
+            )
+        return self.prices.market(rows, scores)
+
+    def _effects(self, rows: pl.DataFrame) -> Floats:
+        effects = np.asarray(self.model.predict_array(rows), dtype=np.float64)
+        effects = effects[:, None] if effects.ndim == 1 else effects
+        if effects.shape != (rows.height, len(self.arms) - 1):
+            raise LiftwoodError(
+                f"The model's predict_array gave the shape {effects.shape} for {rows.height:,} "
+                f"rows. It must give each row an effect for each of {quoted(self.arms[1:])}."
+            )
+        return effects.T
