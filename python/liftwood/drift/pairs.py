@@ -62,4 +62,5 @@ def _covariances(signs: NDArray[np.float32], bins: NDArray[np.uint8]) -> NDArray
     values = signs.take(bins + np.arange(len(signs), dtype=np.int32) * BINS)
     means = values.mean(axis=0, dtype=np.float64)
     # Sums of so few signs are exact, whatever order BLAS adds them in.
-    return (values.T @ values).astype(np.float64) / len(values) - np.outer(means, means)
+    products: NDArray[np.float64] = (values.T @ values).astype(np.float64) / len(values)
+    return products - np.outer(means, means)
