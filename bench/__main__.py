@@ -12,15 +12,9 @@ from bench.forests import THREADS
 Table = Callable[[], Iterator[list[str]]]
 
 
-def untimed_and_topical_jobs() -> dict[str, Table]:
+def topical_jobs() -> dict[str, Table]:
     """Imported late, so that the timed processes never load them."""
-    from bench import accuracy
-
-    jobs = {
-        "accuracy": accuracy.accuracy,
-        "intervals": accuracy.intervals,
-        "cts-paper": accuracy.cts_paper,
-    }
+    jobs = {}
     for module in iter_modules(topics.__path__, "bench.topics."):
         jobs |= import_module(module.name).JOBS
     return jobs
@@ -34,7 +28,7 @@ def show(table: Iterator[list[str]]) -> None:
 
 
 def main() -> None:
-    others = untimed_and_topical_jobs()
+    others = topical_jobs()
     known = [*speed.JOBS, *others]
     parser = argparse.ArgumentParser("python dev.py bench", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(known)}; by default all")
