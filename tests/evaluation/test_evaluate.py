@@ -8,6 +8,7 @@ from liftwood import metrics
 from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.evaluation import Evaluation, evaluate
 from liftwood.experiment import Experiment
+from liftwood.models import UpliftTree
 
 EFFECTS = {"call": pl.col("x") - 0.5, "mail": 0.25 - pl.col("x")}
 
@@ -151,7 +152,13 @@ def test_it_survives_strict_json_even_when_a_figure_is_unknown(model):
     for found in (result, judged(rows())):
         saved = json.loads(json.dumps(found.to_dict(), allow_nan=False))
         assert Evaluation.from_dict(saved) == found
-    for damage in ({"qini": {}}, {"arms": []}, {"goal": "up"}, {"policy_gain": None}):
+    for damage in (
+        {"qini": {}},
+        {"arms": []},
+        {"goal": "up"},
+        {"policy_gain": None},
+        {"rows": "9"},
+    ):
         with pytest.raises(LiftwoodError, match="damaged"):
             Evaluation.from_dict(saved | damage)
 
@@ -187,3 +194,67 @@ def test_the_mean_prediction_is_printed_without_an_interval(effect, shown):
     result = judged(rows(), {arm: 0 * pl.col("x") + effect for arm in EFFECTS})
     lines = [line for line in str(result).splitlines() if "predicted" in line]
     assert [line.split()[3:] for line in lines] == [[shown], [shown]]
+
+
+def test_features_narrow_the_intervals_unless_adjusting_is_switched_off(model):
+    test = experiment(rows().with_columns(pl.col("y") + 3 * pl.col("x")), features=["x"])
+    adjusted, plain = evaluate(model, test, level=0.999), evaluate(model, test, adjust=False)
+    assert (adjusted.is_adjusted, plain.is_adjusted) == (True, False)
+    assert plain.qini["call"] == metrics.qini(test, "x", "call")
+    for pick, truth in [
+        (lambda result: result.average_effect["mail"], -0.25),
+        (lambda result: result.qini["call"], 1 / 12),
+        (lambda result: result.autoc["call"], 1 / 4),
+        (lambda result: result.calibration["call"].slope, 1),
+        (lambda result: result.policy_gain, 5 / 32),
+        (lambda result: result.top_uplift["call"], 0.35),
+    ]:
+        assert pick(adjusted).low < truth < pick(adjusted).high
+        assert pick(adjusted).stderr < 0.8 * pick(plain).stderr
+    assert adjusted.modified_uplift_curve.value[-1] == pytest.approx(adjusted.policy_value.value)
+
+
+def test_the_models_features_serve_where_the_experiment_has_none():
+    fitted = UpliftTree().fit(experiment(rows(seed=1), features=["x"]))
+    result = evaluate(fitted, experiment(rows()))
+    assert result.is_adjusted
+    assert result == evaluate(fitted, experiment(rows(), features=["x"]))
+
+
+def test_the_plain_policy_value_divides_by_all_rows(model):
+    data = rows()
+    advice = pl.when(pl.col("x") > 0.5).then(pl.lit("call")).when(pl.col("x") < 0.25)
+    advice = advice.then(pl.lit("mail")).otherwise(pl.lit("none"))
+    matched = data.filter(pl.col("arm") == advice)["y"].sum()
+    result = evaluate(model, experiment(data, propensity={"call": 1 / 3, "mail": 1 / 3}))
+    assert result.plain_policy_value.value == pytest.approx(3 * matched / 6000)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(
+    ("effects", "words"),
+    [
+        (EFFECTS, "Personalising pays. Compared with"),
+        ({arm: -effect for arm, effect in EFFECTS.items()}, "with this model does not pay"),
+        ({arm: 0 * effect - 1 for arm, effect in EFFECTS.items()}, "recommends treating nobody"),
+    ],
+)
+def test_the_verdict(effects, words, sign):
+    data, goal = rows().with_columns(pl.col("y") * sign), "max" if sign > 0 else "min"
+    result = judged(data, {arm: sign * effect for arm, effect in effects.items()}, goal=goal)
+    assert words in result.verdict
+    assert result.personalising_pays == (effects is EFFECTS)
+    assert result.well_ranked_arms == (["call", "mail"] if effects is EFFECTS else [])
+    assert str(result).startswith(result.verdict[:40])
+
+
+def test_the_gain_over_the_best_offer_allows_for_picking_it_among_equals():
+    random, arms = np.random.default_rng(0), ["none", *"abcdefg"]
+    effects = {arm: -((pl.col("x") * 7 - at - 0.5) ** 2) + 1 for at, arm in enumerate(arms[1:])}
+    held, naive = 0, 0
+    for _ in range(100):
+        data = {"x": random.random(800), "arm": random.choice(arms, 800), "y": random.random(800)}
+        gain = judged(pl.DataFrame(data), effects).personalising_gain
+        held += gain.low <= 0 <= gain.high
+        naive += abs(gain.value) <= 1.96 * gain.stderr
+    assert naive < 93 <= held

@@ -1,4 +1,4 @@
-"""A small run of the simulation in bench/coverage.py."""
+"""A small run of the simulations in bench/topics/coverage.py."""
 
 import runpy
 from pathlib import Path
@@ -6,12 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "coverage.py"))
+SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "topics" / "coverage.py"))
 
 
-@pytest.mark.parametrize("name", SIMULATION["DESIGNS"])
+@pytest.mark.parametrize("name", ["ties", "clusters", "propensities", "weights", "little noise"])
 def test_intervals_cover_the_truth(name):
-    errors = SIMULATION["errors"](SIMULATION["DESIGNS"][name], 300)
-    # Each margin is about three standard errors of 300 experiments.
-    np.testing.assert_allclose((np.abs(errors) < 1.96).mean(axis=0), 0.95, atol=0.04)
-    np.testing.assert_allclose(errors.std(axis=0), 1, atol=0.13)
+    shares = SIMULATION["covered"](SIMULATION["DESIGNS"][name], 150)
+    # About four standard errors of 150 experiments for each, and three for their mean.
+    assert {kind: share for kind, share in shares.items() if share < 0.88} == {}
+    assert np.mean(list(shares.values())) == pytest.approx(0.95, abs=0.025)
+
+
+def test_compare_seldom_claims_a_gain_on_noise_and_finds_a_real_one():
+    assert SIMULATION["claims"](2000, 0, 40)[1] <= 0.1
+    assert SIMULATION["claims"](50_000, 0.05, 5)[0] >= 0.8

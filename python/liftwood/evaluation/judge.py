@@ -135,7 +135,7 @@ def with_features_of(models: Iterable[object], experiment: Experiment) -> Experi
     own = [model for model in models if isinstance(model, UpliftModel) and is_fitted(model)]
     if experiment._features is not None or not own:
         return experiment
-    roles = (experiment.treatment, experiment.outcome)
+    roles = experiment.role_of
     features = {f.name: f for model in own for f in model.schema_.features if f.name not in roles}
     informed = copy.copy(experiment)
     informed._features = list(features)

@@ -18,8 +18,8 @@ from liftwood.evaluation.display import (
 )
 from liftwood.evaluation.saved import restored
 from liftwood.evaluation.single_offers import direction
-from liftwood.evaluation.wording import Wording, listed, single_offer
-from liftwood.experiment.goals import better_way, sign_of
+from liftwood.evaluation.wording import Wording, judged_on, listed, single_offer
+from liftwood.experiment.goals import sign_of
 from liftwood.metrics import Estimate
 from liftwood.metrics.bands import Curve, Decile
 from liftwood.metrics.calibration import Calibration
@@ -205,8 +205,3 @@ class Evaluation(Result):
             for at, tenth in enumerate(self.deciles[arm], start=1)
         ]
         return Grid(heading, rows)
-
-
-def judged_on(rows: int, outcome: str, goal: str, areas: str) -> str:
-    summary = f"Judged on {rows:,} held-out rows; {better_way(goal)} {outcome!r} is better."
-    return summary + f" For {areas}, higher is always better." * (goal == "min")

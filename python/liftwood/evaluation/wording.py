@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 
 
@@ -34,3 +35,8 @@ def single_offer(arm: str, control: str) -> str:
 def listed(names: Sequence[str]) -> str:
     *others, last = map(repr, names)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def judged_on(rows: int, outcome: str, goal: str, areas: str) -> str:
+    summary = f"Judged on {rows:,} held-out rows; {better_way(goal)} {outcome!r} is better."
+    return summary + f" For {areas}, higher is always better." * (goal == "min")

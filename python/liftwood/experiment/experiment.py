@@ -98,6 +98,8 @@ class Experiment:
         role_of = roles.role_columns(
             self.source, [("treatment", treatment), ("outcome", outcome), *named]
         )
+        #: Each column that has a role, with that role.
+        self.role_of = role_of
         self.confounders = roles.choose_confounders(
             self.source, role_of, confounders, features, exclude, propensity == "estimate"
         )

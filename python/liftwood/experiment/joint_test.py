@@ -40,8 +40,14 @@ _RECIPE = Recipe(
 
 
 def check_jointly(experiment: "Experiment", rows: Binned, threads: int) -> None:
-    if experiment.propensity is not None or len(rows.bin_counts) < 2:
-        return
+    if experiment.propensity is None and (findings := joint_imbalances(experiment, rows, threads)):
+        raise refusal(experiment, findings)
+
+
+def joint_imbalances(experiment: "Experiment", rows: Binned, threads: int) -> dict[str, str]:
+    """The features most to blame, if together they predict the arm, with the evidence in words."""
+    if len(rows.bin_counts) < 2:
+        return {}
     size = min(len(experiment), max(_ROWS, int(_SHARE_OF_MANY_ROWS * len(experiment))))
     chosen = np.sort(np.random.default_rng(0).choice(len(experiment), size, replace=False))
     sample, arms = _coarse(rows, chosen), experiment.arm_codes[chosen]
@@ -50,8 +56,7 @@ def check_jointly(experiment: "Experiment", rows: Binned, threads: int) -> None:
     if findings and experiment.group_codes is not None:
         groups = np.unique(experiment.group_codes[chosen], return_inverse=True)[1].astype(np.uint32)
         findings = _findings(experiment, sample, arms, groups, threads)
-    if findings:
-        raise refusal(experiment, findings)
+    return findings
 
 
 def _coarse(rows: Binned, chosen: NDArray[np.int64]) -> Binned:

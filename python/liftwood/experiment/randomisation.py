@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _FALSE_ALARMS = 0.0006
 _POOLED_FALSE_ALARMS = 0.0001
 
-_LEAST_IMBALANCE = 0.1  # In standard deviations: the usual bar for balance.
+LEAST_IMBALANCE = 0.1  # In standard deviations: the usual bar for balance.
 _QUANTILES = 16
 _SETS_RETESTED_BY_CLUSTER = 3  # For each feature; every one costs a pass over the rows.
 
@@ -58,8 +58,23 @@ def check_randomised(
 
     `bins` is rows x features, with 0 for missing; `counts` is features x arms x bins.
     """
-    if experiment.propensity is not None or not names:
-        return
+    if experiment.propensity is None and (
+        findings := imbalances(experiment, names, is_category, bins, counts)
+    ):
+        raise refusal(experiment, findings)
+
+
+def imbalances(
+    experiment: "Experiment",
+    names: Sequence[str],
+    is_category: Sequence[bool],
+    bins: NDArray[np.uint8],
+    counts: NDArray[np.uint32],
+    least_imbalance: float = LEAST_IMBALANCE,
+) -> dict[str, str]:
+    """The features that predict the arm, worst first, each with the evidence in words."""
+    if not names:
+        return {}
     totals = counts.sum(axis=1, dtype=np.float64)
     arms = np.array(against_the_rest(len(experiment.arms)))
     tallies = counts[:, arms].astype(np.float64)
@@ -68,7 +83,7 @@ def check_randomised(
 
     findings: dict[int, str] = {}
     retests: Counter[int] = Counter()
-    for suspect in _suspects(tallies, totals, sizes, arms, unordered):
+    for suspect in _suspects(tallies, totals, sizes, arms, unordered, least_imbalance):
         feature = suspect.feature
         if feature in findings or retests[feature] == _SETS_RETESTED_BY_CLUSTER:
             continue
@@ -80,13 +95,17 @@ def check_randomised(
     if not findings and experiment.cluster is None:
         findings = _diffuse_findings(tallies, totals, sizes, bins)
         if findings and experiment.group_codes is not None:
-            return
-    if findings:
-        raise refusal(experiment, {names[feature]: found for feature, found in findings.items()})
+            return {}
+    return {names[feature]: found for feature, found in findings.items()}
 
 
 def _suspects(
-    tallies: Floats, totals: Floats, sizes: Floats, arms: NDArray[np.int_], unordered: Mask
+    tallies: Floats,
+    totals: Floats,
+    sizes: Floats,
+    arms: NDArray[np.int_],
+    unordered: Mask,
+    least_imbalance: float,
 ) -> Iterator[_Suspect]:
     """The sets that are imbalanced enough to matter and might be significant, worst first."""
     rows = totals[0].sum()
@@ -105,7 +124,7 @@ def _suspects(
     z = imbalance * np.sqrt(sizes * (rows - sizes) / rows)
     tests = np.bincount(features)
     # No exact test at these allowances can reject a table with z below 2.5.
-    found = np.argwhere((imbalance >= _LEAST_IMBALANCE) & (z > 2.5))
+    found = np.argwhere((imbalance >= least_imbalance) & (z > 2.5))
     for index, arm in found[np.argsort(-z[tuple(found.T)], kind="stable")].tolist():
         feature, last = int(features[index]), int(last_bins[index])
         yield _Suspect(
@@ -134,7 +153,7 @@ def _diffuse_findings(
 ) -> dict[int, str]:
     if scattered := np.flatnonzero(_scattered(tallies, totals, sizes)).tolist():
         return dict.fromkeys(scattered, "the arms' shares differ from value to value")
-    blamed = imbalanced_together(tallies, totals, bins, _LEAST_IMBALANCE, _POOLED_FALSE_ALARMS)
+    blamed = imbalanced_together(tallies, totals, bins, LEAST_IMBALANCE, _POOLED_FALSE_ALARMS)
     return dict.fromkeys(blamed, "with the others, it differs between arms far beyond chance")
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from liftwood import models
 from liftwood.cli import options
+from liftwood.cli.judging import KINDS, model_of_kind, read_experiment
 from liftwood.cli.options import Keywords
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation, evaluate
@@ -14,19 +14,8 @@ from liftwood.experiment import Experiment
 from liftwood.models import AutoUplift, UpliftModel, UpliftTree
 from liftwood.models.grown import CRITERIA, GrownModel
 from liftwood.storage.atomic import writable
-from liftwood.tables import scan, source_files
+from liftwood.tables import source_files
 
-_MODELS: dict[str, type[UpliftModel]] = {
-    "auto": models.AutoUplift,
-    "forest": models.UpliftForest,
-    "tree": models.UpliftTree,
-    "s": models.SLearner,
-    "t": models.TLearner,
-    "x": models.XLearner,
-    "r": models.RLearner,
-    "dr": models.DRLearner,
-    "transformed": models.TransformedOutcome,
-}
 _FOR_EVERY_MODEL = {"random_state", "n_jobs"}
 _ENDINGS_OF_DATA = (".csv", ".tsv", ".gz", ".parquet", ".arrow", ".xlsx")
 TEST_SHARE = 0.3
@@ -45,7 +34,7 @@ def _read_max_features(context: object, option: object, text: str | None) -> obj
 @click.option(
     "--model",
     "kind",
-    type=click.Choice(list(_MODELS)),
+    type=click.Choice(KINDS),
     help="By default auto, or forest if a flag of forests is given.",
 )
 @options.group(
@@ -78,19 +67,14 @@ def fit(
     as_json: bool,
 ) -> None:
     """Judge a model on held-out rows of DATA, refit it on all rows and save it."""
-    files = source_files(data)
-    writable(output, inputs=files)
-    if len({Path(file).resolve() for file in files}) < len(files):
-        raise LiftwoodError(
-            "A file is named twice, so the same rows would be fitted on and held out."
-        )
+    writable(output, inputs=source_files(data))
     if Path(output).suffix.lower() in _ENDINGS_OF_DATA:
         raise LiftwoodError(
             f"{output!r} is named like a file of rows. Name the model, say, model.lw."
         )
     kind = kind or ("forest" if params.keys() - _FOR_EVERY_MODEL else "auto")
-    model = _MODELS[kind]().set_params(**params)
-    experiment = Experiment(scan(data, **read), **options.experiment_keywords(roles))
+    model = model_of_kind(kind).set_params(**params)
+    experiment = read_experiment(data, roles, read)
     evaluation = judge_and_refit(model, experiment, test_share)
     model.save(output)
     saved = f"Refitted on all {len(experiment):,} rows and saved to {output}."

@@ -1,0 +1,90 @@
+"""What the commands that fit and judge models share."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from liftwood.cli import options
+from liftwood.cli.options import Keywords
+from liftwood.errors import LiftwoodError
+from liftwood.experiment import Experiment
+from liftwood.models import UpliftModel
+from liftwood.storage import load
+from liftwood.tables import scan, source_files
+
+_CLASSES = {
+    "auto": "models.AutoUplift",
+    "forest": "models.UpliftForest",
+    "tree": "models.UpliftTree",
+    "s": "models.SLearner",
+    "t": "models.TLearner",
+    "x": "models.XLearner",
+    "r": "models.RLearner",
+    "dr": "models.DRLearner",
+    "transformed": "models.TransformedOutcome",
+    "tarnet": "neural.TARNet",
+    "dragonnet": "neural.DragonNet",
+    "cevae": "neural.CEVAE",
+}
+KINDS = list(_CLASSES)
+
+level_option = click.option("--level", default=0.95, show_default=True, help="Of the intervals.")
+adjust_option = click.option(
+    "--adjust/--no-adjust", default=True, help="Whether the features narrow the intervals."
+)
+
+
+def model_of_kind(kind: str) -> UpliftModel:
+    module, name = _CLASSES[kind].split(".")
+    model: UpliftModel = getattr(import_module(f"liftwood.{module}"), name)()
+    return model
+
+
+def load_uplift_model(path: str) -> UpliftModel:
+    model = load(path)
+    if not isinstance(model, UpliftModel):
+        raise LiftwoodError(
+            f"{path!r} holds a {type(model).__name__}, not an uplift model. Give a file that "
+            "liftwood fit saved."
+        )
+    return model
+
+
+def _refuse_repeats(files: Sequence[str]) -> None:
+    if len({Path(file).resolve() for file in files}) < len(files):
+        raise LiftwoodError(
+            "A file is named twice, so the same rows would count twice, or be both fitted on and "
+            "held out."
+        )
+
+
+def with_optional_roles(command: click.Command) -> click.Command:
+    """For a command that can take the roles from a saved model."""
+    for param in command.params:
+        if param.name in ("treatment", "outcome"):
+            param.required = False
+    return command
+
+
+def read_experiment(
+    data: Sequence[str], roles: Keywords, read: Keywords, model: UpliftModel | None = None
+) -> Experiment:
+    """Roles that the flags leave open are those that the model was fitted with."""
+    _refuse_repeats(source_files(data))
+    keywords = options.experiment_keywords(roles)
+    if model is None:
+        if missing := [name for name in ("treatment", "outcome") if name not in keywords]:
+            raise click.UsageError(f"Missing option '--{missing[0]}'.")
+        return Experiment(scan(data, **read), **keywords)
+    known = model.fitted_.roles
+    usual: Keywords = {"treatment": known.treatment, "control": known.arms[0]}
+    if keywords.get("outcome", known.outcome) == known.outcome:
+        usual |= {"outcome": known.outcome, "positive": known.positive}
+    if not roles["minimize"]:
+        keywords["goal"] = known.goal
+    if not keywords.keys() & {"features", "exclude"} and keywords.get("propensity") == "estimate":
+        categories = [feature.name for feature in model.schema_.features if feature.is_category]
+        usual |= {"features": model.features_, "categorical": categories}
+    return Experiment(scan(data, schema=model.schema_, **read), **usual | keywords)
