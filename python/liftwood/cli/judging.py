@@ -52,7 +52,7 @@ def load_uplift_model(path: str) -> UpliftModel:
     return model
 
 
-def _refuse_repeats(files: Sequence[str]) -> None:
+def refuse_repeats(files: Sequence[str]) -> None:
     if len({Path(file).resolve() for file in files}) < len(files):
         raise LiftwoodError(
             "A file is named twice, so the same rows would count twice, or be both fitted on and "
@@ -72,7 +72,7 @@ def read_experiment(
     data: Sequence[str], roles: Keywords, read: Keywords, model: UpliftModel | None = None
 ) -> Experiment:
     """Roles that the flags leave open are those that the model was fitted with."""
-    _refuse_repeats(source_files(data))
+    refuse_repeats(source_files(data))
     keywords = options.experiment_keywords(roles)
     if model is None:
         if missing := [name for name in ("treatment", "outcome") if name not in keywords]:

@@ -1,12 +1,13 @@
 """`liftwood fit`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from liftwood.cli import options
-from liftwood.cli.judging import KINDS, model_of_kind, read_experiment
+from liftwood.cli.judging import KINDS, model_of_kind, read_experiment, refuse_repeats
 from liftwood.cli.options import Keywords
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation, evaluate
@@ -67,11 +68,7 @@ def fit(
     as_json: bool,
 ) -> None:
     """Judge a model on held-out rows of DATA, refit it on all rows and save it."""
-    writable(output, inputs=source_files(data))
-    if Path(output).suffix.lower() in _ENDINGS_OF_DATA:
-        raise LiftwoodError(
-            f"{output!r} is named like a file of rows. Name the model, say, model.lw."
-        )
+    check_model_path(output, source_files(data))
     kind = kind or ("forest" if params.keys() - _FOR_EVERY_MODEL else "auto")
     model = model_of_kind(kind).set_params(**params)
     experiment = read_experiment(data, roles, read)
@@ -80,6 +77,16 @@ def fit(
     saved = f"Refitted on all {len(experiment):,} rows and saved to {output}."
     facts = fit_facts(model, experiment, evaluation) | {"output": output}
     options.show(as_json, facts, *fit_paragraphs(model, facts), saved)
+
+
+def check_model_path(output: str, files: Sequence[str]) -> None:
+    """Refuses, before any fitting, what would lose the model or the rows."""
+    writable(output, inputs=files)
+    if Path(output).suffix.lower() in _ENDINGS_OF_DATA:
+        raise LiftwoodError(
+            f"{output!r} is named like a file of rows. Name the model, say, model.lw."
+        )
+    refuse_repeats(files)
 
 
 def judge_and_refit(model: UpliftModel, experiment: Experiment, test_share: float) -> Evaluation:
