@@ -127,6 +127,7 @@ class Design:
     priced: bool = False
     adjusted: bool = False
     explored: bool = False
+    drifted: bool = False
 
     def people(self, x, z):
         """Their columns, and their mean outcome under each arm."""
@@ -143,6 +144,13 @@ class Design:
             prices = {"cost": {"a": "postage", "b": 0.02}, "conversion_cost": {"b": 0.5}}
             return lw.Policy(Given(), value=VALUE, **prices)
         return lw.Policy(Given(), value=VALUE, cost=COST)
+
+    def population(self, random):
+        """In a drifted one, `x` is the root of a uniform number."""
+        if not self.drifted:
+            return None
+        x, z = random.random((2, 2 * self.rows))
+        return self.people(np.sqrt(x), z)[0]
 
     def draw(self, random):
         size = CLUSTER_ROWS if self.clustered else 1
@@ -171,7 +179,7 @@ class Design:
             treatment="arm",
             control="control",
             outcome="y",
-            features=["x"] if self.adjusted else None,
+            features=["x"] if self.adjusted or self.drifted else None,
             cluster="cluster" if self.clustered else None,
             propensity=chances,
             weight=random.exponential(size=self.rows) if self.weighted else None,
@@ -180,7 +188,8 @@ class Design:
     def truths(self):
         """On a fine grid of people, with the price of money found by bisection and no hull."""
         steps = (np.arange(400) + 0.5) / 400
-        rows, means = self.people(*(grid.ravel() for grid in np.meshgrid(steps, steps)))
+        grids = np.meshgrid(np.sqrt(steps) if self.drifted else steps, steps)
+        rows, means = self.people(*(grid.ravel() for grid in grids))
         zero, base = np.zeros(rows.height), rows["base"].to_numpy()
         predicted = np.array([zero, rows["uplift_a"], rows["uplift_b"]])
         costs = [rows["postage"].to_numpy(), 0.02] if self.priced else COST.values()
@@ -225,6 +234,7 @@ DESIGNS = {
     "continuous, little noise": Design(noise=0.02),
     "adjusted for a feature": Design(adjusted=True),
     "arms from `explore=0.3`": Design(explored=True),
+    "a drifted `population=`": Design(drifted=True),
 }
 
 
@@ -232,7 +242,8 @@ def covered(design, experiments):
     """The share of 95% intervals that hold the truth, against each of the three baselines."""
     random, truths, policy, hits = np.random.default_rng(0), design.truths(), design.policy, []
     for _ in range(experiments):
-        found = policy.evaluate(design.draw(random), design.budget)
+        test, population = design.draw(random), design.population(random)
+        found = policy.evaluate(test, design.budget, population=population)
         estimates = (found.profit, found.against_best_offer, found.against_random)
         hits.append([e.low <= t <= e.high for e, t in zip(estimates, truths, strict=True)])
     return np.mean(hits, axis=0)

@@ -118,8 +118,10 @@ class Assignment:
 
     def _priced(self, census: Census, keep: list[str]) -> Iterator[_Priced]:
         names = arguments.names([*self._pricing.columns(self._rows), *keep])
-        for rows in _blocks(batches(self._rows, names)):
-            yield rows, self._pricing.market(rows, census)
+        for rows in _whole_blocks(batches(self._rows, names)):
+            market = self._pricing.market(rows, census)
+            for start in range(0, rows.height, BLOCK_ROWS):
+                yield rows.slice(start, BLOCK_ROWS), market.part(start, BLOCK_ROWS)
 
     def _dealt(self, priced: Iterable[_Priced]) -> Iterator[pl.DataFrame]:
         plan, totals, count = self._plan, self._no_totals(), 0
@@ -172,13 +174,14 @@ class Assignment:
         return Totals(dict.fromkeys(self._pricing.arms, 0), budget)
 
 
-def _blocks(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _whole_blocks(parts: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same rows, cut only at the ends of blocks."""
     waiting = None
     for part in parts:
         waiting = part if waiting is None else pl.concat([waiting, part])
-        while waiting.height >= BLOCK_ROWS:
-            yield waiting.head(BLOCK_ROWS)
-            waiting = waiting.slice(BLOCK_ROWS)
+        if whole := waiting.height - waiting.height % BLOCK_ROWS:
+            yield waiting.head(whole)
+            waiting = waiting.slice(whole)
     if waiting is not None and waiting.height:
         yield waiting
 

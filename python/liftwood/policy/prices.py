@@ -28,19 +28,29 @@ _LARGEST = 1e100
 class Market(NamedTuple):
     """Rows as the engine prices them. An amount has one element, or one for each row."""
 
-    #: Arms x rows: the control's outcome, then each treated arm's effect.
-    scores: Floats
+    #: The control's outcome, then each treated arm's effect.
+    scores: list[Floats]
     value: Floats
     fixed: list[Floats]
     per_conversion: list[Floats]
 
     def figures(self) -> "Figures":
-        return Figures(*_core.arm_figures(self).reshape(3, *self.scores.shape))
+        return Figures(*_core.arm_figures(self).reshape(3, len(self.scores), len(self.scores[1])))
 
     def among(self, places: list[int]) -> "Market":
         """With only these arms, the control first."""
-        fixed, rates = ([by_arm[at] for at in places] for by_arm in self[2:])
-        return Market(self.scores[places], self.value, fixed, rates)
+        scores, fixed, rates = (
+            [by_arm[at] for at in places]
+            for by_arm in (self.scores, self.fixed, self.per_conversion)
+        )
+        return Market(scores, self.value, fixed, rates)
+
+    def part(self, start: int, size: int) -> "Market":
+        scores, (value,), fixed, rates = (
+            [each if len(each) == 1 else each[start : start + size] for each in amounts]
+            for amounts in (self.scores, [self.value], self.fixed, self.per_conversion)
+        )
+        return Market(scores, value, fixed, rates)
 
 
 class Figures(NamedTuple):
@@ -99,7 +109,7 @@ class Prices:
     def pays_for_conversions(self) -> bool:
         return any(amount != 0 for amount in self.per_conversion.values())
 
-    def market(self, rows: pl.DataFrame, scores: Floats) -> Market:
+    def market(self, rows: pl.DataFrame, scores: list[Floats]) -> Market:
         def read(amount: Amount, role: str, sign: float = 1.0) -> Floats:
             if not isinstance(amount, str):
                 return np.array([amount])

@@ -68,24 +68,23 @@ class Pricing:
         return arguments.names([*self.features(frame), *self.prices.columns])
 
     def market(self, rows: pl.DataFrame, census: Census) -> Market:
+        # The control's outcome matters only to conversion costs.
         first = 0 if self.prices.pays_for_conversions else 1
-        scores = np.zeros((len(self.arms), rows.height))
-        if self.predictor is not None:
+        if self.predictor is None:
+            scores = self._outside_scores(rows, first)
+        else:
             compute = self.predictor.outputs(range(first, len(self.arms)))
-            scores[first:] = self.predictor.array(rows, compute, self.threads, census)
-        elif rows.height:
-            scores[1:] = self._effects(rows)
-            if first == 0:
-                outcomes = collect(scan(self.model.predict_outcomes(rows)))
-                scores[0] = outcomes.get_column(f"outcome_{self.arms[0]}").to_numpy()
-        if not np.isfinite(scores).all():
+            scores = list(self.predictor.array(rows, compute, self.threads, census))
+        if not all(np.isfinite(each).all() for each in scores):
             raise LiftwoodError(
                 "The model gave predictions that are NaN or infinite. A policy needs a finite "
                 "one for every row and arm."
             )
-        return self.prices.market(rows, scores)
+        return self.prices.market(rows, [np.zeros(1)] * first + scores)
 
-    def _effects(self, rows: pl.DataFrame) -> Floats:
+    def _outside_scores(self, rows: pl.DataFrame, first: int) -> list[Floats]:
+        if rows.is_empty():
+            return [np.zeros(0)] * (len(self.arms) - first)
         effects = np.asarray(self.model.predict_array(rows), dtype=np.float64)
         effects = effects[:, None] if effects.ndim == 1 else effects
         if effects.shape != (rows.height, len(self.arms) - 1):
@@ -93,4 +92,9 @@ class Pricing:
                 f"The model's predict_array gave the shape {effects.shape} for {rows.height:,} "
                 f"rows. It must give each row an effect for each of {quoted(self.arms[1:])}."
             )
-        return effects.T
+        scores = list(effects.T)
+        if first == 0:
+            outcomes = collect(scan(self.model.predict_outcomes(rows)))
+            require_columns(outcomes, [name := f"outcome_{self.arms[0]}"], "predicted outcome")
+            scores.insert(0, outcomes.get_column(name).to_numpy())
+        return [np.ascontiguousarray(each, dtype=np.float64) for each in scores]

@@ -1,8 +1,7 @@
 //! Spending a budget over rows and arms.
 
 use liftwood_core::allocate::{self, Cutoff, Market, Units};
-use liftwood_core::error::require;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::call::{refusal, run};
@@ -15,16 +14,14 @@ type Ladder<'py> =
     (Array<'py, u8>, Array<'py, u32>, Array<'py, u8>, Array<'py, u8>, Array<'py, f64>);
 
 #[derive(FromPyObject)]
-struct Priced<'py>(PyReadonlyArray2<'py, f64>, Amounts<'py>, Vec<Amounts<'py>>, Vec<Amounts<'py>>);
+struct Priced<'py>(Vec<Amounts<'py>>, Amounts<'py>, Vec<Amounts<'py>>, Vec<Amounts<'py>>);
 
 impl Priced<'_> {
     fn market(&self) -> PyResult<Market<'_>> {
         let Self(scores, value, fixed, per_conversion) = self;
-        require(scores.as_array().is_standard_layout(), "scores must lie arm by arm")
-            .map_err(refusal)?;
-        let [fixed, per_conversion] = [fixed, per_conversion]
+        let [scores, fixed, per_conversion] = [scores, fixed, per_conversion]
             .map(|by_arm| by_arm.iter().map(Amounts::as_slice).collect::<Result<Vec<_>, _>>());
-        Market::new(scores.as_slice()?, value.as_slice()?, fixed?, per_conversion?).map_err(refusal)
+        Market::new(scores?, value.as_slice()?, fixed?, per_conversion?).map_err(refusal)
     }
 }
 

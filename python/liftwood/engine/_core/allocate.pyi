@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Arms: TypeAlias = NDArray[np.uint8]
-#: Scores as arms x rows, the value, and each arm's fixed cost and cost per conversion.
-_Priced: TypeAlias = tuple[_Floats, _Floats, list[_Floats], list[_Floats]]
+#: Each arm's scores, the value, and each arm's fixed cost and cost per conversion.
+_Priced: TypeAlias = tuple[list[_Floats], _Floats, list[_Floats], list[_Floats]]
 #: The lowest and highest tied slope, the money left for the tied steps, and their whole cost.
 _Cutoff: TypeAlias = tuple[float, float, int, int]
 

@@ -9,8 +9,8 @@ pub type Amounts<'a> = &'a [f64];
 /// A block of rows, with a model's predictions and the prices.
 #[derive(Clone)]
 pub struct Market<'a> {
-    /// Arms x rows: the control's outcome, then each treated arm's effect.
-    scores: &'a [f64],
+    /// The control's outcome, then each treated arm's effect.
+    scores: Vec<Amounts<'a>>,
     value: Amounts<'a>,
     fixed: Vec<Amounts<'a>>,
     per_conversion: Vec<Amounts<'a>>,
@@ -24,17 +24,18 @@ fn at(amounts: Amounts, row: usize) -> f64 {
 
 impl<'a> Market<'a> {
     pub fn new(
-        scores: &'a [f64],
+        scores: Vec<Amounts<'a>>,
         value: Amounts<'a>,
         fixed: Vec<Amounts<'a>>,
         per_conversion: Vec<Amounts<'a>>,
     ) -> Result<Self> {
         let arms = fixed.len();
-        require((1..=256).contains(&arms) && per_conversion.len() == arms, "costs do not match")?;
-        let rows = scores.len() / arms;
+        let all_arms = [scores.len(), per_conversion.len()] == [arms; 2];
+        require((2..=256).contains(&arms) && all_arms, "the prices do not match the arms")?;
+        let rows = scores[1].len();
         let fits = |amounts: &Amounts| [1, rows].contains(&amounts.len());
-        let all_fit = fits(&value) && fixed.iter().chain(&per_conversion).all(fits);
-        require(scores.len() == rows * arms && all_fit, "the prices do not match the rows")?;
+        let all_fit = fits(&value) && scores.iter().chain(&fixed).chain(&per_conversion).all(fits);
+        require(all_fit, "the prices do not match the rows")?;
         Ok(Self { scores, value, fixed, per_conversion, rows })
     }
 
@@ -46,9 +47,9 @@ impl<'a> Market<'a> {
         self.fixed.len()
     }
 
-    /// A hash of the predictions.
+    /// A hash of the first effects.
     pub(super) fn digest(&self) -> u64 {
-        self.scores.iter().fold(0, |hash, score| Random::new(hash ^ score.to_bits()).bits())
+        self.scores[1].iter().fold(0, |hash, score| Random::new(hash ^ score.to_bits()).bits())
     }
 
     /// The fixed cost and the expected cost of conversions.
@@ -65,7 +66,10 @@ impl<'a> Market<'a> {
     /// It is also paid for those who would have converted anyway.
     #[inline(always)]
     pub fn conversion_cost(&self, arm: usize, row: usize) -> f64 {
-        at(self.per_conversion[arm], row) * (self.scores[row] + self.effect(arm, row)).max(0.0)
+        match at(self.per_conversion[arm], row) {
+            0.0 => 0.0,
+            rate => rate * (at(self.scores[0], row) + self.effect(arm, row)).max(0.0),
+        }
     }
 
     /// Against the control, after costs.
@@ -76,7 +80,7 @@ impl<'a> Market<'a> {
 
     #[inline(always)]
     fn effect(&self, arm: usize, row: usize) -> f64 {
-        if arm == 0 { 0.0 } else { self.scores[arm * self.rows + row] }
+        if arm == 0 { 0.0 } else { at(self.scores[arm], row) }
     }
 
     /// [`Self::spend`] and [`Self::profit`] of every arm for `N` rows, in loops that vectorise.
@@ -97,10 +101,9 @@ impl<'a> Market<'a> {
             }
             lanes
         };
-        let scores = |arm: usize| spread(&self.scores[arm * self.rows..][..self.rows]);
-        let (value, baseline) = (spread(self.value), scores(0));
+        let (value, baseline) = (spread(self.value), spread(self.scores[0]));
         for arm in 0..self.arms() {
-            let effect = if arm == 0 { [0.0; N] } else { scores(arm) };
+            let effect = if arm == 0 { [0.0; N] } else { spread(self.scores[arm]) };
             let (fixed, rate) = (spread(self.fixed[arm]), spread(self.per_conversion[arm]));
             for i in 0..N {
                 spends[arm][i] = fixed[i] + rate[i] * (baseline[i] + effect[i]).max(0.0);

@@ -24,7 +24,8 @@ impl Case {
 
     fn market(&self) -> Market<'_> {
         let fixed = self.costs.iter().map(Vec::as_slice).collect();
-        Market::new(&self.scores, &[2.0], fixed, vec![&[0.0], &[0.25], &[0.0], &[0.0]]).unwrap()
+        let scores = self.scores.chunks(self.scores.len() / ARMS).collect();
+        Market::new(scores, &[2.0], fixed, vec![&[0.0], &[0.25], &[0.0], &[0.0]]).unwrap()
     }
 }
 
