@@ -1,6 +1,8 @@
 """Simulated experiments with 30 features and known effects."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -48,3 +50,9 @@ def scored_rows(rows: int, seed: int) -> pl.DataFrame:
     score, arm = random.random(rows), random.integers(2, size=rows, dtype=np.int8)
     y = (random.random(rows) < 0.2 + 0.1 * score * arm).astype(np.int8)
     return pl.DataFrame({"score": score, "arm": arm, "y": y})
+
+
+def public_file(name: str) -> Path | None:
+    """A public data set, if `LIFTWOOD_DATA` names a folder that holds it."""
+    path = Path(os.environ.get("LIFTWOOD_DATA", ""), name)
+    return path if "LIFTWOOD_DATA" in os.environ and path.exists() else None

@@ -51,10 +51,8 @@ class Compared:
             other = pl.when(pl.lit(text).is_not_null()).then(pl.first().fill_null(RARE))
             return evaluate(other, levels).alias(feature.name)
         (numbers, is_missing), _ = feature.encode(given)
-        found = pl.Series(numbers)
-        if is_missing is not None:
-            found = found.set(pl.Series(is_missing), None)
-        return found.alias(feature.name)
+        found = pl.Series(feature.name, numbers)
+        return found if is_missing is None else found.scatter(np.flatnonzero(is_missing), None)
 
 
 def _text(values: pl.Series) -> pl.Series:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.drift.marginals import FALSE_ALARMS
-from liftwood.engine import BINS, Binned
+from liftwood.engine import Binned
 from liftwood.engine.bins import spread_sample
 
 _MOST_ROWS = 20_000
@@ -35,15 +35,14 @@ def changed_pairs(
     if len(places) < 2:
         return []
     counts = rows.bin_counts[places, 1:]
-    middles = counts.cumsum(axis=1) - counts / 2
-    signs = np.zeros((len(places), BINS), dtype=np.float32)
-    signs[:, 1:] = np.where(2 * middles > counts.sum(axis=1, keepdims=True), 1, -1)
+    is_low = 2 * counts.cumsum(axis=1, dtype=np.int64) - counts <= counts.sum(axis=1, keepdims=True)
+    medians = is_low.sum(axis=1).astype(np.uint8)
     sides = [
         side[spread_sample(len(side), min(len(side), _MOST_ROWS))][:, places]
         for side in np.split(rows.matrix, [reference_rows])
     ]
-    before, after = (_covariances(signs, side) for side in sides)
-    changes = np.abs(np.triu(after - before, 1))
+    before, after = (_covariances(side > medians) for side in sides)
+    changes = np.abs(after - before)
     tests = len(places) * (len(places) - 1)
     # A product of signs has a variance of at most 1.
     noise = (
@@ -58,9 +57,14 @@ def changed_pairs(
     ]
 
 
-def _covariances(signs: NDArray[np.float32], bins: NDArray[np.uint8]) -> NDArray[np.float64]:
-    values = signs.take(bins + np.arange(len(signs), dtype=np.int32) * BINS)
-    means = values.mean(axis=0, dtype=np.float64)
-    # Sums of so few signs are exact, whatever order BLAS adds them in.
-    products: NDArray[np.float64] = (values.T @ values).astype(np.float64) / len(values)
-    return products - np.outer(means, means)
+def _covariances(is_high: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Of signs that are 1 where a row is high and else -1, above the diagonal."""
+    rows, width = is_high.shape
+    padded = np.zeros((width, rows + -rows % 64), dtype=np.bool_)
+    padded[:, :rows] = is_high.T
+    words = np.packbits(padded, axis=1).view(np.uint64)
+    shares, found = np.bitwise_count(words).sum(axis=1) / rows, np.zeros((width, width))
+    for at in range(width - 1):
+        both = np.bitwise_count(words[at] & words[at + 1 :]).sum(axis=1, dtype=np.uint32) / rows
+        found[at, at + 1 :] = 4 * (both - shares[at] * shares[at + 1 :])
+    return found

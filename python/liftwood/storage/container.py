@@ -39,6 +39,15 @@ def write_sections(path: Location, sections: Mapping[str, bytes]) -> None:
         file.writelines([body, hashlib.sha256(body).digest()])
 
 
+def is_model_file(path: Location) -> bool:
+    """By its start, or by its name, so that a damaged one is called so."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return Path(path).suffix == ".lw" or file.read(len(_MAGIC)) == _MAGIC
+    except OSError:
+        return Path(path).suffix == ".lw"
+
+
 def read_sections(path: Location) -> Sections:
     shown = repr(os.fspath(path))
     try:
