@@ -149,6 +149,8 @@ def test_it_survives_strict_json_even_when_a_figure_is_unknown(model):
     result = evaluate(model, experiment(tiny))
     assert result.top_uplift == {"call": None, "mail": None}
     assert "too few rows" in str(result)
+    assert result.verdict.endswith("none of this can be relied on.")
+    assert not judged(rows()).is_thin
     for found in (result, judged(rows())):
         saved = json.loads(json.dumps(found.to_dict(), allow_nan=False))
         assert Evaluation.from_dict(saved) == found
@@ -258,3 +260,16 @@ def test_the_gain_over_the_best_offer_allows_for_picking_it_among_equals():
         held += gain.low <= 0 <= gain.high
         naive += abs(gain.value) <= 1.96 * gain.stderr
     assert naive < 93 <= held
+
+
+@pytest.mark.parametrize("features", [None, ["x"]])
+def test_rounding_errors_in_a_constant_outcome_are_no_effects(model, features):
+    result = evaluate(model, experiment(rows().with_columns(y=0.1), features=features))
+    assert result.personalising_gain == metrics.Estimate(0, 0, 0, 0)
+    assert (result.helpful_arms, result.well_ranked_arms) == ([], [])
+
+
+@pytest.mark.parametrize(("scale", "message"), [(1e200, "too large"), (1e-200, "too small")])
+def test_outcomes_that_cannot_be_squared_are_refused(model, scale, message):
+    with pytest.raises(LiftwoodError, match=message):
+        evaluate(model, experiment(rows().with_columns(pl.col("y") * scale)))

@@ -5,7 +5,7 @@ from typing import Any
 
 from liftwood.evaluation.display import Block, Grid, Prose, Result, figure
 from liftwood.evaluation.single_offers import direction
-from liftwood.evaluation.wording import Wording, judged_on, listed, single_offer
+from liftwood.evaluation.wording import THIN, Wording, judged_on, listed, single_offer
 from liftwood.experiment.goals import sign_of
 from liftwood.metrics import Estimate
 from liftwood.metrics.bands import Curve
@@ -55,6 +55,8 @@ class Comparison(Result):
     goal: str
     arms: list[str]
     level: float
+    #: Whether an arm has too few rows, clusters or events for the intervals to hold.
+    is_thin: bool
     best_single_arm: str
     best_single_value: Estimate
     #: By name, with the response model last.
@@ -83,6 +85,9 @@ class Comparison(Result):
     @property
     def verdict(self) -> str:
         """One paragraph in plain words."""
+        return self._on_personalising() + THIN * self.is_thin
+
+    def _on_personalising(self) -> str:
         best, leader = single_offer(self.best_single_arm, self.arms[0]), self.leader
         if leader is not None and self.personalising_pays:
             gain = self.standings[leader].personalising_gain

@@ -18,7 +18,7 @@ from liftwood.experiment.columns import Floats
 from liftwood.metrics import best_arms
 from liftwood.metrics.bands import Profile, modified_uplift_curve
 from liftwood.metrics.inputs import require_experiment
-from liftwood.metrics.intervals import Intervals
+from liftwood.metrics.intervals import Intervals, is_thin
 from liftwood.metrics.policy import Mean
 from liftwood.metrics.ranking import Ranking
 from liftwood.metrics.robust import robust_scores
@@ -174,6 +174,7 @@ def _compared(
         goal=test.goal,
         arms=arms,
         level=intervals.level,
+        is_thin=is_thin(test),
         best_single_arm=arms[offers.best],
         best_single_value=intervals.from_influences(*everyone[offers.best]),
         standings=standings,

@@ -16,7 +16,7 @@ from liftwood.metrics import Estimate, best_arms
 from liftwood.metrics.bands import Profile, modified_uplift_curve
 from liftwood.metrics.calibration import calibration
 from liftwood.metrics.inputs import require_experiment
-from liftwood.metrics.intervals import Intervals
+from liftwood.metrics.intervals import Intervals, is_thin
 from liftwood.metrics.order import autoc_mean
 from liftwood.metrics.policy import Mean, plain_policy_mean
 from liftwood.metrics.ranking import Ranking
@@ -94,6 +94,7 @@ def evaluate(
         arms=arms,
         level=intervals.level,
         is_adjusted=scores.is_adjusted,
+        is_thin=is_thin(experiment),
         top_share=_TOP_SHARE,
         average_effect=average_effect,
         **fields,

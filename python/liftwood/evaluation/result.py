@@ -18,7 +18,7 @@ from liftwood.evaluation.display import (
 )
 from liftwood.evaluation.saved import restored
 from liftwood.evaluation.single_offers import direction
-from liftwood.evaluation.wording import Wording, judged_on, listed, single_offer
+from liftwood.evaluation.wording import THIN, Wording, judged_on, listed, single_offer
 from liftwood.experiment.goals import sign_of
 from liftwood.metrics import Estimate
 from liftwood.metrics.bands import Curve, Decile
@@ -45,6 +45,8 @@ class Evaluation(Result):
     level: float
     #: Whether the estimates are adjusted for the features.
     is_adjusted: bool
+    #: Whether an arm has too few rows, clusters or events for the intervals to hold.
+    is_thin: bool
     top_share: float
     average_effect: dict[str, Estimate]
     predicted_effect: dict[str, Estimate]
@@ -86,7 +88,8 @@ class Evaluation(Result):
     @property
     def verdict(self) -> str:
         """One paragraph in plain words."""
-        return " ".join([self._on_personalising(), self._on_offers(), self._on_ranking()])
+        parts = [self._on_personalising(), self._on_offers(), self._on_ranking()]
+        return " ".join(parts) + THIN * self.is_thin
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""

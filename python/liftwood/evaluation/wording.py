@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 
+THIN = " An arm has so few rows, clusters or events that none of this can be relied on."
+
 
 @dataclass(frozen=True)
 class Wording:

@@ -13,6 +13,9 @@ from liftwood.experiment.columns import Floats
 from liftwood.metrics.estimate import Estimate
 
 _FEWEST_CLUSTERS_IN_AN_ARM = 10
+FEWEST_OF_AN_OUTCOME = 10
+_FEWEST_ROWS_IN_AN_ARM = 20
+_SMALLEST_TO_SQUARE = 1e-150
 
 
 class Intervals:
@@ -43,6 +46,11 @@ class Intervals:
             raise LiftwoodError(
                 f"The outcome {self._outcome!r} or its predictions are too large to square. "
                 "Measure them in larger units."
+            )
+        if not stderr and 0 < abs(value) < _SMALLEST_TO_SQUARE:
+            raise LiftwoodError(
+                f"The outcome {self._outcome!r} or its predictions are too small to square. "
+                "Measure them in smaller units."
             )
         margin = self._quantile * stderr
         value = float(value) + 0.0  # Turns -0.0 into 0.0.
@@ -79,6 +87,21 @@ def draws_in_arms(experiment: Experiment) -> NDArray[np.int64]:
     present = np.zeros((len(experiment.arms), int(groups.max()) + 1), dtype=np.bool_)
     present[codes[counted], groups[counted]] = True
     return np.asarray(present.sum(axis=1))
+
+
+def arms_with_few_events(experiment: Experiment) -> list[str]:
+    """Those that seldom have one of the two values of a binary outcome."""
+    if not experiment.is_binary:
+        return []
+    events = np.bincount(experiment.arm_codes, experiment.outcomes)
+    rarer = zip(experiment.arms, np.minimum(events, experiment.arm_counts - events), strict=True)
+    return [arm for arm, count in rarer if count < FEWEST_OF_AN_OUTCOME]
+
+
+def is_thin(experiment: Experiment) -> bool:
+    """Whether an arm has too few rows, clusters or events for its intervals to hold."""
+    fewest = _FEWEST_ROWS_IN_AN_ARM if experiment.cluster is None else _FEWEST_CLUSTERS_IN_AN_ARM
+    return bool(draws_in_arms(experiment).min() < fewest or arms_with_few_events(experiment))
 
 
 def few_clusters(experiment: Experiment, draws: NDArray[np.int64]) -> str | None:

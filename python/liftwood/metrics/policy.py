@@ -87,5 +87,6 @@ def plain_policy_mean(experiment: Experiment, codes: NDArray[np.uint8]) -> Mean:
 
 def within_arms(influences: Floats, arm_codes: NDArray[np.uint8], weights: Floats) -> Floats:
     """Observed shares cancel the luck in the arms' sizes, so that is no part of the error."""
-    by_arm = np.bincount(arm_codes, influences) / np.bincount(arm_codes, weights)
-    return np.asarray(influences - weights * by_arm[arm_codes])
+    codes = arm_codes.astype(np.intp)
+    by_arm = np.bincount(codes, influences) / np.bincount(codes, weights)
+    return np.asarray(influences - weights * by_arm.take(codes))

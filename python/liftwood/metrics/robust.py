@@ -96,8 +96,10 @@ def _scores(experiment: Experiment, adjust: bool) -> RobustScores:
     inverse = inverse_propensity_weights(experiment)
     totals = np.bincount(codes, inverse)
     chances = experiment.chances * (totals / weights.sum())[:, None]
-    folds = _folds(experiment) if adjust else None
-    expected = np.zeros((len(chances), 1)) if folds is None else _expected(experiment, folds)
+    # Starting from a real outcome leaves a constant one with no rounding errors to call effects.
+    expected = np.full((len(chances), 1), outcomes[0])
+    if adjust and np.ptp(outcomes) and (folds := _folds(experiment)):
+        expected = _expected(experiment, folds)
     # Centring makes a constant added to the outcome move every score by just that constant.
     missed = np.bincount(codes, inverse * (outcomes - own_chances(expected, codes)))
     expected += (missed / totals)[:, None]

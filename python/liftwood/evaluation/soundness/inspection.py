@@ -20,7 +20,13 @@ from liftwood.experiment.columns import Floats
 from liftwood.experiment.learning import MOST_BINS
 from liftwood.experiment.sources import column_names, read_columns
 from liftwood.metrics.inputs import require_experiment
-from liftwood.metrics.intervals import Intervals, draws_in_arms, few_clusters
+from liftwood.metrics.intervals import (
+    FEWEST_OF_AN_OUTCOME,
+    Intervals,
+    arms_with_few_events,
+    draws_in_arms,
+    few_clusters,
+)
 from liftwood.metrics.robust import robust_scores
 from liftwood.tables import Schema
 
@@ -29,7 +35,6 @@ _RATIO_FALSE_ALARMS = 0.001
 _POOR_CHANCE, _POOR_SHARE_OF_USUAL = 0.0101, 0.101
 _MOST_POOR_ROWS = 0.1
 _LEAST_EFFECTIVE_SHARE = 0.25
-_FEWEST_OF_AN_OUTCOME = 10
 
 
 def check(
@@ -194,15 +199,12 @@ def _size_findings(experiment: Experiment, draws: NDArray[np.int64]) -> Iterator
     if np.ptp(outcomes) == 0:
         message = f"{experiment.outcome!r} is {outcomes[0]:g} in every row, so it shows no effect."
         yield Finding("size", True, message)
-    elif experiment.is_binary:
-        events = np.bincount(codes, outcomes)
-        rarer = np.minimum(events, experiment.arm_counts - events)
-        if few := arms[rarer < _FEWEST_OF_AN_OUTCOME].tolist():
-            message = (
-                f"{quoted(few)} has fewer than {_FEWEST_OF_AN_OUTCOME} rows of one of the two "
-                "outcomes, which is too few for a reliable interval."
-            )
-            yield Finding("size", False, message)
+    elif few := arms_with_few_events(experiment):
+        message = (
+            f"{quoted(few)} has fewer than {FEWEST_OF_AN_OUTCOME} rows of one of the two "
+            "outcomes, which is too few for a reliable interval."
+        )
+        yield Finding("size", False, message)
     if experiment.ids is not None and experiment.group_codes is not None:
         pairs = pl.DataFrame({"id": experiment.ids, "arm": codes}).unique()["id"]
         if crossing := pairs.filter(pairs.is_duplicated()).n_unique():
