@@ -19,7 +19,9 @@ class SingleOffers:
         #: The place of the one that did best.
         self.best = max(range(len(values)), key=lambda at: sign * values[at].value)
         leads = [intervals.from_influences(*values[self.best].less(value)) for value in values]
-        self._rivals = sum(abs(lead.value) <= _CLEARLY_BEHIND * lead.stderr for lead in leads)
+        rivals = sum(abs(lead.value) <= _CLEARLY_BEHIND * lead.stderr for lead in leads)
+        # With rivals the worse end all but never misses, so the better end may take both tails.
+        self._rivals = max(rivals / 2, 1)
 
     def gain(self, policy: Mean, among: int = 1) -> Estimate:
         """In the outcome's own sign, for one of `among` policies whose best may be picked.

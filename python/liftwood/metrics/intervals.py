@@ -66,7 +66,7 @@ class Intervals:
         """Half the width of each interval."""
         return np.asarray(self._quantile * np.sqrt(variances * self._draws / (self._draws - 1)))
 
-    def margin(self, estimate: Estimate, among: int) -> float:
+    def margin(self, estimate: Estimate, among: float) -> float:
         """Wide enough for `among` intervals to hold together, so that the best may be picked."""
         return self._quantile_of((1 - self.level) / 2 / among) * estimate.stderr
 
