@@ -31,7 +31,7 @@ def environment(folder: Path, *requirements: str | Path) -> Path:
 
 
 def demo(*arguments: str) -> None:
-    run(environment(ROOT / ".venv", "--editable", ".") / "liftwood", "demo", *arguments)
+    run(environment(ROOT / ".venv", "--editable", ".[plot]") / "liftwood", "demo", *arguments)
 
 
 def test(*arguments: str) -> None:

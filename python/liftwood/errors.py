@@ -30,3 +30,7 @@ def quoted(names: Iterable[object]) -> str:
     shown = [repr(name) for name in names]
     hidden = len(shown) - _MOST_NAMES_SHOWN
     return ", ".join(shown[:_MOST_NAMES_SHOWN]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def missing_extra(subject: str, extra: str) -> LiftwoodError:
+    return LiftwoodError(f"{subject} needs the {extra} extra: pip install 'liftwood[{extra}]'.")

@@ -31,12 +31,16 @@ def run(capsys):
     return run
 
 
-def test_the_demo_says_that_it_is_simulated_and_finds_the_true_effects(run, tmp_path):
+def test_the_demo_says_that_it_is_simulated_finds_the_true_effects_and_reports(run, tmp_path):
     assert run("demo").out.startswith("SIMULATED")
-    facts = json.loads(run("demo", "--json").out)
+    assert {path.name for path in tmp_path.iterdir()} == {"campaign.csv", "liftwood-demo.html"}
+    facts = json.loads(run("demo", "--json", "-o", "mine.html").out)
     assert min(facts["correlation_with_truth"].values()) > 0.8
     assert min(qini["low"] for qini in facts["evaluation"]["qini"].values()) > 0
-    assert [path.name for path in tmp_path.iterdir()] == ["campaign.csv"]
+    assert facts["profit"]["against_best_offer"]["low"] > 0
+    page = (tmp_path / "mine.html").read_text(encoding="utf-8")
+    assert "<h1>Personalise the offers</h1>" in page
+    assert "Simulated" in page
 
 
 def test_fit_judges_on_held_out_rows_and_saves_a_model_of_all_rows(run):

@@ -48,7 +48,9 @@ def test_weights_feed_fit(run):
     roles = [*ROLES, "--id", "id", "--all-features"]
     run("drift", "old.csv", "moved.csv", *roles, "--weights", "weighted.parquet", status=1)
     table = pl.read_parquet("weighted.parquet")
-    assert np.average(table["z"], weights=table["drift_weight"].to_numpy()) == pytest.approx(0.6, abs=0.1)
+    assert np.average(table["z"], weights=table["drift_weight"].to_numpy()) == pytest.approx(
+        0.6, abs=0.1
+    )
     roles += ["--weight", "drift_weight"]
     run("fit", "weighted.parquet", *roles, "--model", "tree", "-o", "model.lw", status=0)
     run("drift", "weighted.parquet", "moved.csv", *roles, status=0)

@@ -43,7 +43,10 @@ def model_of_kind(kind: str) -> UpliftModel:
 
 
 def load_uplift_model(path: str) -> UpliftModel:
-    model = load(path)
+    return uplift_model(load(path), path)
+
+
+def uplift_model(model: object, path: str) -> UpliftModel:
     if not isinstance(model, UpliftModel):
         raise LiftwoodError(
             f"{path!r} holds a {type(model).__name__}, not an uplift model. Give a file that "

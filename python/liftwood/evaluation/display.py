@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
     def cells(self) -> list[_Row]:
         rows = [self.heading, *((f"  {label}", *figure(value)) for label, value in self.lines)]
-        return [[_printable(cell) for cell in row] for row in rows]
+        return [[printable(cell) for cell in row] for row in rows]
 
 
 class Grid(NamedTuple):
@@ -38,7 +38,7 @@ class Grid(NamedTuple):
     left: int = 1
 
     def cells(self) -> list[_Row]:
-        return [[_printable(cell) for cell in row] for row in (self.heading, *self.rows)]
+        return [[printable(cell) for cell in row] for row in (self.heading, *self.rows)]
 
 
 class Prose(str):
@@ -62,7 +62,7 @@ class Result(ABC):
 
     def plot(self, kind: str | None = None, **options: Any) -> Any:
         """A matplotlib figure. It needs the `plot` extra."""
-        from liftwood.reporting.plots import plot  # type: ignore
+        from liftwood.reporting.plots import plot
 
         return plot(self, kind, **options)
 
@@ -87,9 +87,9 @@ def as_text(blocks: Sequence[Block]) -> str:
 
     def text(block: Block) -> str:
         if isinstance(block, Prose):
-            return textwrap.fill(_printable(block), _LINE_WIDTH, break_on_hyphens=False)
+            return textwrap.fill(printable(block), _LINE_WIDTH, break_on_hyphens=False)
         if isinstance(block, str):
-            return _printable(block)
+            return printable(block)
         rows = block.cells()
         widths = shared if isinstance(block, Table) else _widths(rows)
         return "\n".join(_text_row(row, widths, block.left) for row in rows)
@@ -133,6 +133,6 @@ def _html_row(tag: str, row: _Row, left: int) -> str:
     return f"<tr>{''.join(cells)}</tr>"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from data, where a line break or an escape code could upset a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -33,7 +33,7 @@ from liftwood.experiment.weights import balancing_weights, read_weights, scaled_
 from liftwood.tables import Frame, Rows, collect, scan
 
 if TYPE_CHECKING:
-    from liftwood.evaluation.soundness import Soundness  # type: ignore[import-not-found,import-untyped,unused-ignore]
+    from liftwood.evaluation.soundness import Soundness
 
 
 class Experiment:

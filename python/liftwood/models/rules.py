@@ -52,6 +52,15 @@ def _leaves(fitted: Fitted) -> Iterator[tuple[str, int, list[float]]]:
         pending.append((left, path | {feature: reaching.difference(right_bins)}))
 
 
+def branches(fitted: Fitted, feature: int, right_bins: bytes) -> tuple[str, str]:
+    """The conditions for going left and right at one split."""
+    binning, right = fitted.predictor.binning, frozenset(right_bins)
+    known = binning.schema.features[feature], binning.bins.edges()[feature]
+    has_gaps = bool(fitted.bin_counts[feature, _MISSING])
+    left = frozenset(range(BINS)) - right
+    return _condition(*known, left, has_gaps), _condition(*known, right, has_gaps)
+
+
 def _condition(
     feature: Feature, edges: Sequence[float], bins: frozenset[int], has_gaps: bool
 ) -> str:

@@ -60,5 +60,11 @@ class UpliftTree(GrownModel):
         """A row for each leaf: `rule`, `rows`, `outcome_<control>` and each `uplift_<arm>`."""
         return rules.leaf_table(self.fitted_)
 
+    def plot(self, **options: Any) -> Any:
+        """A matplotlib figure of the tree, down to `max_depth=` (4). It needs the `plot` extra."""
+        from liftwood.reporting.plots import plot
+
+        return plot(self, None, **options)
+
     def __str__(self) -> str:
         return repr(self) if self._fitted is None else rules.as_text(self._fitted)
