@@ -116,6 +116,11 @@ FAULTS = [
         "predict_array",
         {"predict_array": lambda self, data, arm=None: self.tree.predict_array(data)},
     ),
+    ("predict_one", {"predict_one": lambda self, row: {"uplift_a": 0.0, "uplift_b": 0.0}}),
+    (
+        "predict_one",
+        {"predict_one": lambda self, row: self.tree.predict_one({"string": None} | row)},
+    ),
     ("outcome_differences", fitting(lambda model, experiment: 1e-6)),
     ("recommend", {"recommend": lambda self, data: self.tree.recommend(data).reverse()}),
     ("parameters", {"fit": fit_that_changes_a_parameter}),

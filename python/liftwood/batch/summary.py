@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from liftwood.engine.census import unseen_message
 from liftwood.errors import warn
+from liftwood.tables.levels import unseen_message
 
 _MOST_SHOWN = 5
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Frame, Schema, batches, collect, column
+from liftwood.tables import Frame, Schema, batches, collect, column, require_columns
 
 BINS = 256
 MOST_FEATURES = 65_535
@@ -77,8 +77,9 @@ class Binned:
                 f"There are {len(names):,} features, and a model takes 1 to {MOST_FEATURES:,}."
             )
         rows = len(groups[0])
-        if rows * len(source.collect_schema()) <= _MOST_VALUES_HELD:
-            source = collect(source)
+        if isinstance(source, pl.LazyFrame) and rows * len(names) <= _MOST_VALUES_HELD:
+            require_columns(source, names, "feature")
+            source = collect(source.select(map(column, names)))
         schema = Schema.infer(source, names, categorical=categorical)
         binning = Binning.fit(schema, source, rows, most_bins, threads)
         matrix = binning.matrix(source, rows, threads)

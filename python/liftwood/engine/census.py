@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from liftwood.engine.bins import BINS, Binning, spread_sample
 from liftwood.errors import warn
 from liftwood.tables import Column
+from liftwood.tables.levels import unseen_message
 
 # Enough to tell drift from noise in a single batch, at about 1% of the time that scoring it takes.
 _MOST_COUNTED_IN_A_BATCH = 2048
@@ -65,8 +66,3 @@ class Census:
     def warn(self) -> None:
         if self.unseen:
             warn(unseen_message(dict(self.unseen.most_common())))
-
-
-def unseen_message(unseen: Mapping[str, int]) -> str:
-    found = ", ".join(f"{rows:,} in {name!r}" for name, rows in unseen.items())
-    return f"Rows with a level not seen in training were scored as missing: {found}."

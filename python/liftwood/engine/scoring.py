@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from liftwood.engine import _core
+from liftwood.engine import _core, single
 from liftwood.engine.bins import Binning, bounded_batches
 from liftwood.engine.census import Census
 from liftwood.engine.formula import Computed, Source, Term, compiled
@@ -36,6 +36,7 @@ class Predictor:
         sums = sum(ensemble.width for ensemble in self.ensembles)
         own_head = head if self.is_own else _core.Head.of(sums, [], range(sums))
         self._scorer = _core.Scorer(binning.bins, self.ensembles, own_head)
+        self._row_scorers: dict[tuple[object, ...], single.ScoreOne] = {}
 
     @classmethod
     def of(cls, binning: Binning, outputs: Sequence[Term]) -> "Predictor":
@@ -64,6 +65,20 @@ class Predictor:
             return out
 
         return compute
+
+    def one(self, first: int, prefix: str, labels: tuple[str, ...]) -> single.ScoreOne:
+        """A function from a mapping to the outputs from `first` on, named by prefix and label."""
+        key = (first, prefix, labels)
+        if (score := self._row_scorers.get(key)) is None:
+            schema, names = self.binning.schema, [prefix + label for label in labels]
+            if self.is_own:
+                score = single.of_trees(schema, self._scorer, first, names)
+            else:
+                score = single.of_columns(
+                    schema, self.outputs(range(first, first + len(names))), names
+                )
+            self._row_scorers[key] = score
+        return score
 
     def of_binned(
         self, matrix: NDArray[np.uint8], chosen: NDArray[np.bool_], threads: int
@@ -120,17 +135,13 @@ class Predictor:
     ) -> Frame:
         """The `keep` columns and then the scores, in input order. A lazy input stays lazy."""
         require_columns(frame, keep, "keep")
-        types = present(
-            self.array(pl.DataFrame(schema=frame.collect_schema()), compute, 1, census)
-        ).schema
-        if clashing := [name for name in keep if name in types]:
-            raise LiftwoodError(
-                f"The keep column {quoted(clashing)} has the name of a column of scores. "
-                "Rename it, or leave it out of keep."
-            )
         if isinstance(frame, pl.DataFrame):
             scores = present(self.array(frame, compute, threads, census))
+            _refuse_clashes(keep, scores.columns)
             return pl.DataFrame({name: frame.get_column(name) for name in keep} | scores.to_dict())
+        nothing = pl.DataFrame(schema=frame.collect_schema())
+        types = present(self.array(nothing, compute, 1, census)).schema
+        _refuse_clashes(keep, types.names())
 
         def score(rows: pl.Series) -> pl.Series:
             # polars already runs a batch on each core.
@@ -140,3 +151,11 @@ class Predictor:
         scored = features.map_batches(score, return_dtype=pl.Struct(types), is_elementwise=True)
         bundle = "_" * (1 + max(map(len, [*keep, *types])))
         return frame.select(*map(column, keep), scored.alias(bundle)).unnest(bundle)
+
+
+def _refuse_clashes(keep: list[str], scores: list[str]) -> None:
+    if clashing := [name for name in keep if name in scores]:
+        raise LiftwoodError(
+            f"The keep column {quoted(clashing)} has the name of a column of scores. "
+            "Rename it, or leave it out of keep."
+        )

@@ -1,7 +1,7 @@
 """The protocol of every uplift model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -53,6 +53,11 @@ class UpliftModel(Estimator[Fitted], ABC):
         Paths and LazyFrames give a LazyFrame; everything else gives a DataFrame.
         """
         return self._predict(data, keep, Census())
+
+    def predict_one(self, row: Mapping[str, Any]) -> dict[str, float]:
+        """`uplift_<arm>` for one row, with the bits that `predict` gives. It is thread-safe."""
+        fitted = self.fitted_
+        return fitted.predictor.one(1, "uplift_", fitted.roles.arms[1:])(row)
 
     def predict_array(self, data: Experiment | Rows, arm: object = None) -> NDArray[np.float64]:
         """Effects: 1-D for one treated arm or a named one, else a column for each."""

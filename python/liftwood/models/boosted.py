@@ -1,5 +1,6 @@
 """Plain gradient boosting, on the engine that the uplift models use."""
 
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -145,6 +146,15 @@ class Boosting(Estimator[Boosted]):
 
     def _predictions(self, data: Rows) -> Floats:
         return self._array(data, range(1)).ravel()
+
+    def predict_one(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """One row's `prediction`, and for a classifier the `probability` of its second class."""
+        fitted = self.fitted_
+        scores = fitted.predictor.one(0, "", ("prediction",))(row)
+        if fitted.classes is None:
+            return scores
+        chance = scores["prediction"]
+        return {"prediction": fitted.classes[chance > 0.5], "probability": chance}
 
     def _predict(self, data: Rows, keep: Keep, census: Census) -> Frame:
         """`prediction`, and for a classifier the `probability` of its second class."""

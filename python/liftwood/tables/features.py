@@ -35,7 +35,7 @@ TimeUnit: TypeAlias = Literal["ms", "us", "ns"]
 _NUMBER_KINDS = ("float", "float32", "integer", "boolean")
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _ENGINE_TYPES: set[type[pl.DataType]] = {pl.Float32, pl.Float64, pl.Int32, pl.Int64, pl.UInt64}
-_TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _LARGEST_INT64 = 2**63 - 1
 _LARGEST_EXACT_FLOAT = 2**53
 _DESCRIPTIONS = {
@@ -71,6 +71,10 @@ class Feature:
     def is_integer(self) -> bool:
         """Whether the values are compared as integers, as truth values and times are."""
         return self.kind not in ("float", "float32", "category")
+
+    @property
+    def takes_numbers(self) -> bool:
+        return self.kind in _NUMBER_KINDS and self.symbol != "%"
 
     @property
     def level_bins(self) -> int:
@@ -134,7 +138,7 @@ class Feature:
 
     @cached_property
     def _ready_types(self) -> set[type[pl.DataType]]:
-        if self.kind not in _NUMBER_KINDS or self.symbol == "%":
+        if not self.takes_numbers:
             return set()
         return {pl.Float32} if self.kind == "float32" else _ENGINE_TYPES
 
@@ -174,8 +178,8 @@ class Feature:
         dtype = values.dtype
         if isinstance(dtype, pl.Time):
             return ticks
-        given = _TICKS_A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime | pl.Duration) else 1
-        wanted = 1 if self.kind == "date" else _TICKS_A_DAY[self.time_unit]
+        given = TICKS_A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime | pl.Duration) else 1
+        wanted = 1 if self.kind == "date" else TICKS_A_DAY[self.time_unit]
         if given >= wanted:
             return ticks if given == wanted else ticks // (given // wanted)
         # 9999-12-31 does not fit in nanoseconds, but must stay later than everything else.

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
@@ -26,6 +26,11 @@ def tidy_text(text: str) -> str:
 
 def is_missing_word(text: str) -> bool:
     return text.strip().lower() in _NO_VALUE
+
+
+def unseen_message(unseen: Mapping[str, int]) -> str:
+    found = ", ".join(f"{rows:,} in {name!r}" for name, rows in unseen.items())
+    return f"Rows with a level not seen in training were scored as missing: {found}."
 
 
 def spell_levels(levels: pl.Series) -> list[str]:

@@ -42,6 +42,16 @@ def to_frame(source: Any) -> pl.DataFrame:
     )
 
 
+def series_of(value: Any) -> pl.Series:
+    """One value, with the type that it would have in a frame."""
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(value, pandas.Timestamp | pandas.Timedelta):
+        return _from_pandas(pandas.Series([value]))  # They may hold nanoseconds.
+    if isinstance(value, np.number | np.datetime64):
+        return _from_numpy(np.array([value]))
+    return _from_objects([value])
+
+
 def _from_array(array: NDArray[Any]) -> pl.DataFrame:
     if array.ndim != 2:
         raise LiftwoodError(

@@ -28,6 +28,7 @@ _CHECKS: tuple[Callable[[Case], None], ...] = (
     inputs.missing_values,
     inputs.unseen_levels,
     results.predict_array,
+    results.predict_one,
     results.outcome_differences,
     results.recommend,
     lifecycle.parameters,

@@ -1,5 +1,6 @@
 """Properties of what a fitted model gives back."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import polars as pl
 
 from liftwood.experiment import Experiment
 from liftwood.testing.case import Case, numbers, require, require_refusal, unless_refused
+
+_ROWS_ONE_BY_ONE = 40
 
 
 def result_columns(case: Case) -> None:
@@ -37,6 +40,20 @@ def predict_array(case: Case) -> None:
     case.require_close(case.fitted.predict_array(case.rows), expected, "against predict")
     for arm, effects in zip(case.treated, case.expected.T, strict=True):
         case.require_close(case.fitted.predict_array(case.rows, arm=arm), effects, f"arm={arm!r}")
+
+
+def predict_one(case: Case) -> None:
+    rows = pl.concat([case.rows.head(_ROWS_ONE_BY_ONE), case.rows.clear(1)])
+    names = [f"uplift_{arm}" for arm in case.treated]
+    with ThreadPoolExecutor(2) as pool:
+        scores = list(pool.map(case.fitted.predict_one, rows.iter_rows(named=True)))
+    require(all(list(each) == names for each in scores), f"the keys are {list(scores[0])}")
+    found = np.array([list(each.values()) for each in scores])
+    case.require_close(found, case.effects(rows=rows), "against predict")
+    incomplete = dict(list(rows.row(0, named=True).items())[:-1])
+    require_refusal(
+        lambda: case.fitted.predict_one(incomplete), "a missing feature", naming=rows.columns[-1]
+    )
 
 
 def outcome_differences(case: Case) -> None:

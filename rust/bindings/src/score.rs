@@ -1,5 +1,7 @@
 //! Heads, and the scorer compiled from a head and its trees.
 
+mod row;
+
 use liftwood_core::error::Error;
 use liftwood_core::score::{self, Input, Step};
 use liftwood_core::simd::Instructions;
@@ -142,5 +144,6 @@ impl Scorer {
 
 pub fn export(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Head>()?;
+    module.add_class::<row::RowScorer>()?;
     module.add_class::<Scorer>()
 }

@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import TypeAlias, final
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from liftwood.engine._core.bins import Bins
 from liftwood.engine._core.trees import Ensemble
 from liftwood.tables import Column
+from liftwood.tables.values import ValueReader
 
 _Floats: TypeAlias = NDArray[np.float64]
 
@@ -43,3 +44,17 @@ class Scorer:
     def variances(
         self, columns: Sequence[Column], ensemble: int, out: _Floats, threads: int
     ) -> None: ...
+
+@final
+class RowScorer:
+    """Scores one mapping into a dict of `names`. `as_dict` completes or refuses an odd row."""
+
+    def __new__(
+        cls,
+        scorer: Scorer,
+        readers: Sequence[ValueReader],
+        first_output: int,
+        names: Sequence[str],
+        as_dict: Callable[[Any], dict[str, Any]],
+    ) -> RowScorer: ...
+    def score(self, row: Mapping[str, Any]) -> dict[str, float]: ...

@@ -4,6 +4,7 @@ mod column;
 mod edges;
 mod matrix;
 mod search;
+mod single;
 
 use std::ops::Range;
 
@@ -13,6 +14,7 @@ pub use column::{Column, Values};
 pub use edges::{Edges, Kind};
 pub use matrix::{Matrix, row_stride};
 use search::Search;
+pub use single::SingleBinner;
 
 use crate::error::{Result, require};
 use crate::simd::Instructions;

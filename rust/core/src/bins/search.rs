@@ -61,8 +61,8 @@ impl Search {
     }
 
     #[inline(always)]
-    fn step(&self, keys: &[i64; STEP]) -> [u8; STEP] {
-        let mut nodes = [1usize; STEP];
+    pub(super) fn step<const KEYS: usize>(&self, keys: &[i64; KEYS]) -> [u8; KEYS] {
+        let mut nodes = [1usize; KEYS];
         for _ in 0..self.levels {
             for (node, &key) in nodes.iter_mut().zip(keys) {
                 *node = 2 * *node + usize::from(self.heap[*node % BINS] < key);

@@ -67,7 +67,12 @@ impl Head {
     }
 
     /// Fills the needed registers after the inputs.
-    pub(super) fn run(&self, registers: &mut [Register], needs: &[bool], rows: usize) {
+    pub(super) fn run<const ROWS: usize>(
+        &self,
+        registers: &mut [[f64; ROWS]],
+        needs: &[bool],
+        rows: usize,
+    ) {
         for (at, step) in (self.inputs as usize..).zip(&self.steps).filter(|(at, _)| needs[*at]) {
             let (earlier, rest) = registers.split_at_mut(at);
             for (lanes, out) in

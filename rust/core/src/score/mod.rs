@@ -3,6 +3,7 @@
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod crown;
 mod head;
+mod single;
 mod sums;
 mod variance;
 mod walk;
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 use head::Register;
 pub use head::{Head, Step};
+pub use single::Selection;
 use sums::CompiledEnsemble;
 
 use crate::bins::{BLOCK, Binner, Bins, Block, Column, Matrix, TASK};
@@ -71,19 +73,12 @@ impl Scorer {
         let needs = self.head.needs(outputs.clone())?;
         let results = &self.head.outputs[outputs];
         self.by_block(input, results, out, workers, |blocks, rows, registers| {
-            let mut start = 0;
-            for ensemble in &self.ensembles {
-                let own = &needs[start..][..ensemble.width()];
-                if let (Some(first), Some(last)) =
-                    (own.iter().position(|&it| it), own.iter().rposition(|&it| it))
-                {
-                    let sums = &mut registers[start + first..=start + last];
-                    ensemble.sum(0..ensemble.trees(), blocks, rows, first, sums);
-                    sums.iter_mut()
-                        .flat_map(|sums| &mut sums[..rows])
-                        .for_each(|sum| *sum /= ensemble.divisor);
-                }
-                start += own.len();
+            for (ensemble, first, own) in needed_outputs(&self.ensembles, &needs) {
+                let sums = &mut registers[own];
+                ensemble.sum(0..ensemble.trees(), blocks, rows, first, sums);
+                sums.iter_mut()
+                    .flat_map(|sums| &mut sums[..rows])
+                    .for_each(|sum| *sum /= ensemble.divisor);
             }
             self.head.run(registers, &needs, rows);
         })
@@ -170,6 +165,21 @@ impl Scorer {
         )?;
         Ok(())
     }
+}
+
+/// Each ensemble that is needed, its first needed output, and the registers from there to its last.
+fn needed_outputs<'a>(
+    ensembles: &'a [CompiledEnsemble],
+    needs: &'a [bool],
+) -> impl Iterator<Item = (&'a CompiledEnsemble, usize, Range<usize>)> {
+    let mut end = 0;
+    ensembles.iter().filter_map(move |ensemble| {
+        let start = end;
+        end += ensemble.width();
+        let own = &needs[start..end];
+        let (first, last) = (own.iter().position(|&it| it)?, own.iter().rposition(|&it| it)?);
+        Some((ensemble, first, start + first..start + last + 1))
+    })
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use super::crown::Crown;
 use super::head::Register;
 use super::walk::{Place, Walk};
 use crate::bins::{BINS, BLOCK, Block};
+use crate::lanes::LANES;
 use crate::simd::{Family, Instructions};
 use crate::tree::{Ensemble, Tree};
 
@@ -13,6 +14,8 @@ use crate::tree::{Ensemble, Tree};
 pub(super) const FEWEST_VECTOR_ROWS: usize = 24;
 /// Trees added to a row's sum while it is in a register.
 const GROUP: usize = 4;
+/// Trees that a single row walks in step, so that their loads overlap.
+const ABREAST: usize = 16;
 
 struct CompiledTree {
     crown: Crown,
@@ -111,6 +114,23 @@ impl CompiledEnsemble {
                 }
             }
         }
+    }
+
+    /// For one row, puts the outputs from `first` on, after the divisor, in the first lanes.
+    pub fn sum_one(&self, bins: &[u8], first: usize, sums: &mut [[f64; LANES]]) {
+        for trees in self.trees.chunks(ABREAST) {
+            let starts = std::array::from_fn(|at| match trees.get(at) {
+                Some(tree) => (&tree.walk, tree.root),
+                None => (&trees[0].walk, 0),
+            });
+            let leaves = Walk::finish_one::<ABREAST>(starts, bins);
+            for (output, sum) in (first..).zip(&mut *sums) {
+                for (tree, leaf) in trees.iter().zip(leaves) {
+                    sum[0] += tree.values[output][leaf as usize];
+                }
+            }
+        }
+        sums.iter_mut().for_each(|sum| sum[0] /= self.divisor);
     }
 
     /// Takes the rows through a crown, if vectors are there and worth it.

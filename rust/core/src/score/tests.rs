@@ -39,6 +39,12 @@ fn every_instruction_set_gives_the_bits_of_a_plain_walk() {
         for instructions in Instructions::available() {
             let scorer =
                 Scorer::new(&bins, &[&ensemble], &Head::identity(3), instructions).unwrap();
+            let selection = scorer.select(1..3).unwrap();
+            for row in 0..100 {
+                let bins: Vec<u8> = bytes.iter().map(|column| column[row]).collect();
+                let found = scorer.score_one(&bins, &selection).unwrap();
+                assert!(found.eq([expected[0][row], expected[1][row]]), "row {row} alone");
+            }
             for (rows, threads) in [(0, 1), (1, 1), (FEWEST_VECTOR_ROWS, 1), (300, 2), (ROWS, 3)] {
                 let mut out = vec![f64::NAN; 2 * rows];
                 scorer

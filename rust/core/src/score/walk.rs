@@ -77,6 +77,35 @@ impl Walk {
         }
     }
 
+    /// The leaves that one row reaches in several trees, from a place in each.
+    #[inline(always)]
+    pub fn finish_one<const TREES: usize>(
+        mut walks: [(&Self, Place); TREES],
+        bins: &[u8],
+    ) -> [Place; TREES] {
+        let has_sets = walks.iter().any(|(walk, _)| walk.sets.len() > 1);
+        while walks.iter().fold(false, |any, &(walk, place)| any | (place >= walk.leaves)) {
+            for _ in 0..STRIDE {
+                for (walk, place) in &mut walks {
+                    *place = match has_sets {
+                        true => walk.next::<true>(*place, |feature| bins[feature]),
+                        false => walk.next::<false>(*place, |feature| bins[feature]),
+                    };
+                }
+            }
+        }
+        walks.map(|(_, place)| place)
+    }
+
+    #[inline(always)]
+    fn next<const HAS_SETS: bool>(&self, place: Place, bin_of: impl Fn(usize) -> u8) -> Place {
+        let step = &self.steps[place as usize];
+        let bin = bin_of(usize::from(step.feature));
+        let right = (bin.wrapping_sub(step.shift) > step.threshold)
+            | (HAS_SETS && self.sets[step.set as usize].contains(bin));
+        step.children[usize::from(right)]
+    }
+
     #[inline(never)]
     fn stride<const HAS_SETS: bool>(
         &self,
@@ -89,11 +118,7 @@ impl Walk {
             let mut reached = rows.map(|row| places[row]);
             for _ in 0..STRIDE {
                 for (place, &row) in reached.iter_mut().zip(&rows) {
-                    let step = &self.steps[*place as usize];
-                    let bin = blocks[usize::from(step.feature)].0[row];
-                    let right = (bin.wrapping_sub(step.shift) > step.threshold)
-                        | (HAS_SETS && self.sets[step.set as usize].contains(bin));
-                    *place = step.children[usize::from(right)];
+                    *place = self.next::<HAS_SETS>(*place, |feature| blocks[feature].0[row]);
                 }
             }
             rows.into_iter().zip(reached).for_each(|(row, place)| places[row] = place);
