@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from liftwood.errors import LiftwoodError
+from liftwood.experiment import Experiment
 from liftwood.tables import Schema, collect, scan
 
 CLEAN = """id,arm,age,spend,member,joined,city
@@ -195,6 +196,21 @@ def test_words_that_may_name_an_arm_stay_as_they_are(read):
     assert rows.rows() == [("None", "10%", "Y", "NA"), ("10", "20%", "N", "EU")]
 
 
+@pytest.mark.parametrize("rows", [2, MANY])
+def test_arms_that_are_equal_as_numbers_stay_apart(tmp_path, read, rows):
+    path = tmp_path / "versions.csv"
+    path.write_text("arm,y\n" + "".join(f"{arm},0.5\n" * rows for arm in ("1.0", "1.1", "1.10")))
+    experiment = Experiment(path, treatment="arm", outcome="y", control="1.0")
+    assert experiment.arms == ["1.0", "1.1", "1.10"]
+    assert read("arm\n1.0\n1\n1.5\n", treatment="arm")["arm"].to_list() == [1, 1, 1.5]
+
+
+@pytest.mark.parametrize("late", ["Total,9.5", "1.5,2.5,3"])
+def test_broken_rows_are_also_refused_among_plain_numbers(read, late):
+    with pytest.raises(LiftwoodError, match=r"rows\.csv.*(footer|more values)"):
+        read("a,b\n" + "1.5,2.5\n" * MANY + late)
+
+
 def test_null_values_replace_the_usual_words_in_every_column(read):
     rows = read("a,b,c\n-999,?,NA\n5,x,1\n", null_values=["-999", "?"])
     assert rows.rows() == [(None, None, "NA"), (5, "x", "1")]
@@ -278,6 +294,32 @@ class TestScoredFile:
         rows = read(f"code;x;n\n01;{x};007\n", schema=self.schema, keep=["code", "x", "n"])
         assert rows.select("code", "n").row(0) == ("01", "007")
         assert [values[0] for values, _ in self.schema.encode(rows).columns] == [1, 1.5, 7]
+
+    @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+    @pytest.mark.parametrize("rows_before", [1, MANY])
+    def test_empty_rows_keep_their_place_unless_an_id_does(self, read, rows_before, end):
+        lines = ["id,code,x,n", *["a,1,2.5,3"] * rows_before, "", '"b', "", 'b",1,4.5,3', ",,,"]
+        text = end.join([*lines, "  ", "c,1,5.5,3", '"",,,', "", ""])
+        by_position = read(text, schema=self.schema)["x"].to_list()
+        assert by_position[rows_before:] == [4.5, None, 5.5, None]
+        assert read(text, schema=self.schema, keep="id")["x"].to_list()[rows_before:] == [4.5, 5.5]
+
+    def test_in_a_file_of_one_column_a_blank_line_is_a_missing_value(self, read):
+        schema = Schema.infer(self.training, ["x"])
+        assert read("x\n1.5\n\n2.5\n", schema=schema)["x"].to_list() == [1.5, None, 2.5]
+
+    @pytest.mark.parametrize(
+        ("late", "row"),
+        [("1,1e2,007", (100, 7)), ("1,NA,2.5", (None, 2.5)), ('1,"1,000.5",4 ', (1000.5, 4))],
+    )
+    def test_late_values_that_polars_cannot_parse_are_still_read(self, read, late, row):
+        rows = read("code,x,n\n" + "1,2.5,3\n" * MANY + late, schema=self.schema)
+        assert rows.select("x", "n")[[0, -1]].rows() == [(2.5, 3), row]
+
+    def test_other_columns_may_be_left_as_text(self, read):
+        text = "code,x,n,other\n" + "1,2.5,3,4.5\n" * MANY
+        assert read(text, schema=self.schema)["other"][0] == 4.5
+        assert read(text, schema=self.schema, type_others=False).row(0) == ("1", 2.5, 3, "4.5")
 
     def test_a_stray_word_is_refused_before_any_scoring(self, read):
         with pytest.raises(LiftwoodError, match=r"'x'.*'unknown'.*null_values="):

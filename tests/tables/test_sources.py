@@ -136,7 +136,7 @@ def test_a_sparse_matrix_is_made_dense_unless_it_is_huge():
 def test_paths_that_name_no_file(tmp_path):
     with pytest.raises(LiftwoodError, match="No file matches"):
         scan(tmp_path / "*.csv")
-    with pytest.raises(LiftwoodError, match="is a folder"):
+    with pytest.raises(LiftwoodError, match="holds no files"):
         scan(tmp_path)
 
 

@@ -3,20 +3,25 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
 from liftwood import arguments
+from liftwood.batch.blame import naming_the_file
 from liftwood.batch.output import Output
 from liftwood.batch.summary import Summary
 from liftwood.engine import Census
-from liftwood.errors import LiftwoodError
+from liftwood.errors import LiftwoodError, quoted
 from liftwood.models.estimator import Estimator, Keep
 from liftwood.storage.atomic import Location
-from liftwood.tables import Frame, Rows, collect, reading, scan, source_files
+from liftwood.tables import Frame, Rows, column, count_rows, reading, scan, source_files
+from liftwood.tables.options import ReadOptions
+from liftwood.tables.sources import source_patterns
 
+_OPTIONS = ("progress", "escape_formulas", *(option.name for option in fields(ReadOptions)))
 _SCANNED = re.compile(r"SCAN \[(.*?)(?:, \.\.\. \d+ other sources)?\]$", re.MULTILINE)
 
 #: Makes the lazy output from the lazy input, and has the census filled as it runs.
@@ -27,7 +32,9 @@ class _Policy(Protocol):
     @property
     def model(self) -> Estimator[Any]: ...
 
-    def _assign(self, data: Rows, keep: Keep, census: Census, **budgets: Any) -> Frame: ...
+    def _as_typed(self, keep: list[str]) -> list[str]: ...
+
+    def _assign(self, data: Rows, keep: Keep, census: Census, **options: Any) -> Frame: ...
 
 
 def score_files(
@@ -36,19 +43,22 @@ def score_files(
     destination: Location,
     keep: Keep = (),
     **options: Any,
-) -> int:
+) -> Summary:
     """Stream a model's predictions, or a policy's arms, into a Parquet, CSV or Arrow file.
 
     The file appears whole or not at all. Unseen levels and drifted features give a warning.
 
     Args:
-        options: `progress`, `escape_formulas`, those of `scan`, and for a policy `budget` or
-            `budget_per_row`.
+        options: `progress`, `escape_formulas`, those of `scan`, and for a policy those of
+            `assign`, such as `budget`.
     """
     kept = arguments.names(keep)
-    budgets = {name: options.pop(name) for name in ("budget", "budget_per_row") if name in options}
-    if isinstance(model, Estimator) and budgets:
-        raise LiftwoodError(f"{next(iter(budgets))}= needs a Policy, which knows what arms cost.")
+    own = {name: options.pop(name) for name in list(options) if name not in _OPTIONS}
+    if isinstance(model, Estimator) and own:
+        raise LiftwoodError(
+            f"score_files takes no {quoted(own)} with a model. It takes {', '.join(_OPTIONS)}, "
+            "and with a Policy also the options of assign, such as budget."
+        )
     if not isinstance(model, Estimator) and not hasattr(model, "_assign"):
         raise LiftwoodError(
             f"score_files takes a fitted model or a Policy, not {type(model).__name__}. "
@@ -58,12 +68,15 @@ def score_files(
     def query(rows: pl.LazyFrame, census: Census) -> Frame:
         if isinstance(model, Estimator):
             return model._predict(rows, kept, census)
-        return model._assign(rows, kept, census, **budgets)
+        return model._assign(rows, kept, census, **own)
 
-    scorer = model if isinstance(model, Estimator) else model.model
-    summary = write_scores(scorer, source, destination, query, keep=kept, **options)
+    if isinstance(model, Estimator):
+        scorer, options = model, options | {"keep": kept, "type_others": False}
+    else:
+        scorer, options = model.model, options | {"keep": model._as_typed(kept)}
+    summary = write_scores(scorer, source, destination, query, **options)
     summary.warn()
-    return summary.rows
+    return summary
 
 
 def write_scores(
@@ -87,15 +100,22 @@ def write_scores(
 
     paths = source_files(source)
     output = Output(destination, [*paths, *inputs], escape_formulas)
+    _refuse_input_folder(source, destination)
     show = None if progress is None else arguments.flag("progress", progress)
-    census = Census(counts_bins=True)
-    rows = model._read(source, arguments.names(keep), **options).lazy()
-    scores = query(rows, census).lazy()
-    if isinstance(source, pl.LazyFrame):
-        _refuse_likely_input(source, model.features_, scores, destination)
-    # Counting the rows of a user's own query could cost as much as running it.
-    total = None if isinstance(source, pl.LazyFrame) else lambda: _count(rows)
-    output.write(scores, total, show)
+    kept, census = arguments.names(keep), Census(counts_bins=True)
+
+    def read_alone(path: str) -> Frame:
+        needed = dict.fromkeys([*model.features_, *kept])
+        return model._read(path, kept, **options).select(map(column, needed))
+
+    with naming_the_file(paths, read_alone, model.schema_, lambda: output.rows):
+        rows = model._read(source, kept, **options).lazy()
+        scores = query(rows, census).lazy()
+        if isinstance(source, pl.LazyFrame):
+            _refuse_likely_input(source, model.features_, scores, destination)
+        # Counting the rows of a user's own query could cost as much as running it.
+        total = None if isinstance(source, pl.LazyFrame) else lambda: count_rows(rows)
+        output.write(scores, total, show)
     observed = census.bin_counts(len(model.features_))
     unseen = {name: rows * census.counted / census.rows for name, rows in census.unseen.items()}
     return Summary(
@@ -108,8 +128,14 @@ def write_scores(
     )
 
 
-def _count(rows: pl.LazyFrame) -> int:
-    return int(collect(rows.select(pl.len())).item())
+def _refuse_input_folder(source: Rows, destination: Location) -> None:
+    target = Path(destination).expanduser().resolve()
+    for folder in source_patterns(source):
+        if Path(os.path.expanduser(folder)).resolve() in target.parents:  # noqa: PTH111
+            raise LiftwoodError(
+                f"Cannot write {os.fspath(destination)!r}: it is inside {folder!r}, so it would "
+                "become a part of that input. Choose a path outside it."
+            )
 
 
 def _refuse_likely_input(

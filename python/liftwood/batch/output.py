@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from threading import Lock
+from typing import IO
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from liftwood.progress import Total, progress_bar
 from liftwood.storage.atomic import Location, replacing, writable
 from liftwood.tables import reading
 
-_SINKS: dict[str, Callable[[pl.LazyFrame, Path], object]] = {
+_SINKS: dict[str, Callable[[pl.LazyFrame, IO[bytes]], object]] = {
     ".parquet": pl.LazyFrame.sink_parquet,
     ".csv": pl.LazyFrame.sink_csv,
     ".arrow": pl.LazyFrame.sink_ipc,
@@ -98,8 +99,9 @@ class Output:
 
     def _sink(self, rows: pl.LazyFrame, draft: Path) -> None:
         try:
-            with reading():
-                _SINKS[self._ending](rows, draft)
+            # Given a path, an interrupted query could open it when it is no longer the draft's.
+            with draft.open("wb") as file, reading():
+                _SINKS[self._ending](rows, file)
         except LiftwoodError as error:
             if full := _NO_ROOM.search(str(error.__cause__)):
                 raise OSError(full[0]) from error

@@ -78,7 +78,7 @@ class Experiment:
         confounders: Names = (),
     ) -> None:
         self.goal = arguments.choice("goal", goal, ("max", "min"))
-        self.source: Frame = sources.repeatable(scan(data))
+        self.source: Frame = sources.repeatable(scan(data, treatment=treatment))
         treatment, outcome, id, cluster, weight = (
             roles.column_name(self.source, name)
             for name in (treatment, outcome, id, cluster, weight)

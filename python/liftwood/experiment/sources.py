@@ -7,6 +7,7 @@ import polars as pl
 
 from liftwood.experiment.columns import Mask
 from liftwood.tables import Frame, collect
+from liftwood.tables import count_rows as count_rows
 
 _STEPS_THAT_REORDER = re.compile(
     r"\b(JOIN|AGGREGATE|UNIQUE|UNPIVOT|PIVOT|SORT BY)\b|\.(shuffle|sample\w*|unique)\("
@@ -54,9 +55,3 @@ def select_rows(source: Frame, rows: Mask) -> Frame:
         return source.filter(pl.Series(rows))
     name = unused_name("selected", column_names(source))
     return beside(source, [pl.Series(name, rows)]).filter(name).drop(name)
-
-
-def count_rows(source: Frame) -> int:
-    if isinstance(source, pl.DataFrame):
-        return source.height
-    return int(collect(source.select(pl.len())).item())

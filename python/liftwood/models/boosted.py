@@ -14,9 +14,8 @@ from liftwood.engine.formula import outputs_of
 from liftwood.engine.learning import Job, learn
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
-from liftwood.experiment.sources import count_rows
 from liftwood.models.estimator import Estimator, Keep, or_default
-from liftwood.tables import Frame, Rows, scan
+from liftwood.tables import Frame, Rows, count_rows, scan
 
 _MOST_ROUNDS = 100_000
 _MOST_LEAVES = 4_096

@@ -94,7 +94,7 @@ class Estimator(Generic[State]):
         self, data: Rows, keep: Keep, compute: Compute, present: Present, census: Census
     ) -> Frame:
         kept = arguments.names(keep)
-        frame, predictor = self._read(data, kept), self.fitted_.predictor
+        frame, predictor = self._read(data, kept, type_others=False), self.fitted_.predictor
         scores = predictor.frame(frame, compute, present, kept, self._threads, census)
         if isinstance(scores, pl.DataFrame):
             census.warn()
@@ -103,7 +103,7 @@ class Estimator(Generic[State]):
     def _array(self, rows: Rows, outputs: range) -> Scores:
         predictor, census = self.fitted_.predictor, Census()
         scores = predictor.array(
-            self._read(rows), predictor.outputs(outputs), self._threads, census
+            self._read(rows, type_others=False), predictor.outputs(outputs), self._threads, census
         )
         census.warn()
         return scores

@@ -3,9 +3,11 @@
 from liftwood.tables.features import Column, Feature
 from liftwood.tables.frames import (
     Frame,
+    UnreadableRows,
     batches,
     collect,
     column,
+    count_rows,
     operable,
     reading,
     require_columns,
@@ -22,9 +24,11 @@ __all__ = [
     "Frame",
     "Rows",
     "Schema",
+    "UnreadableRows",
     "batches",
     "collect",
     "column",
+    "count_rows",
     "is_missing_word",
     "operable",
     "reading",

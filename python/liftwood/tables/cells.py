@@ -5,8 +5,9 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import mode
@@ -31,6 +32,16 @@ class Cells:
     rows: pl.LazyFrame
     names: list[str]
     separator: str
+    #: For a CSV file, reads it again with types for some positions and text for the rest.
+    parsed: Callable[[Mapping[int, pl.DataType]], pl.LazyFrame] | None = None
+    #: For a CSV file, its lines below the header, in one column.
+    lines: pl.LazyFrame | None = None
+
+    def with_types(self, types: Mapping[str, pl.DataType]) -> "Cells":
+        """polars parses the named columns itself, which is quick, and fails on any odd value."""
+        assert self.parsed is not None
+        by_position = {self.names.index(name): dtype for name, dtype in types.items()}
+        return replace(self, rows=self.parsed(by_position))
 
     def in_order_of(self, names: list[str]) -> pl.LazyFrame:
         """The rows, with each column at the position that its name has in another header."""
@@ -63,24 +74,32 @@ def csv_cells(path: str, options: ReadOptions) -> Cells:
     # One spare column shows which row is too long, and lets a row end in a separator.
     width = max(map(len, top_rows[header:])) + 1
     header_end = skipped + parsed[header][1]
-    rows = pl.scan_csv(
+    scan = partial(
+        pl.scan_csv,
         source,
         has_header=False,
-        separator=separator,
         skip_lines=header_end,
         eol_char="\r" if lines[header_end - 1].endswith("\r") else "\n",
-        schema={str(position): pl.String for position in range(width)},
         missing_columns="insert",
         raise_if_empty=False,
         glob=False,
     )
+
+    def with_types(types: Mapping[int, pl.DataType]) -> pl.LazyFrame:
+        schema = {str(position): types.get(position, pl.String()) for position in range(width)}
+        return scan(separator=separator, schema=schema)
+
+    rows = with_types({})
     # polars takes a file for empty if its first row opens a quote that nothing closes.
     if (
         any(line.count('"') % 2 for line in lines[header_end:])
         and rows.first().collect().is_empty()
     ):
         raise LiftwoodError(f"Cannot read {path!r}: {STRAY_QUOTE}")
-    return Cells(path, rows, _names(top_rows[header]), separator)
+    whole_lines = scan(
+        separator="\x1f", quote_char=None, schema={"line": pl.String}, truncate_ragged_lines=True
+    )
+    return Cells(path, rows, _names(top_rows[header]), separator, with_types, whole_lines)
 
 
 def excel_cells(path: str, options: ReadOptions) -> Cells:

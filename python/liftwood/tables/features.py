@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
-from liftwood.tables.frames import operable
+from liftwood.tables.frames import UnreadableRows, operable
 from liftwood.tables.levels import POOLED_BIN, LevelBins
 from liftwood.tables.notation import (
     CLEAR_DATES,
@@ -228,7 +228,7 @@ class Feature:
         trained_on = (
             "percentages" if self.symbol == "%" else _DESCRIPTIONS.get(self.kind, "numbers")
         )
-        return LiftwoodError(
+        return UnreadableRows(
             f"The model knows column {self.name!r} as {trained_on}, but here it has {found}. {fix}"
         )
 

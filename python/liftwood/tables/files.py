@@ -1,19 +1,17 @@
 """Paths, lists of paths and globs, as one lazy frame."""
 
-import glob
-import os
 from collections.abc import Collection, Sequence
-from pathlib import Path
+from itertools import groupby
 
 import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.tables.cells import csv_cells, excel_cells
-from liftwood.tables.features import Feature
+from liftwood.tables.cells import Cells, csv_cells, excel_cells
 from liftwood.tables.frames import collect, column, reading
-from liftwood.tables.options import ReadOptions
+from liftwood.tables.options import Purpose, ReadOptions
+from liftwood.tables.paths import expand, partitions
 from liftwood.tables.spelling import is_plain
-from liftwood.tables.survey import typed
+from liftwood.tables.survey import Part, typed
 
 _FORMATS = {
     "Parquet": (".parquet", ".pq", ".parq"),
@@ -25,33 +23,16 @@ _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _EXCEL_OPTIONS = ("skip_lines", "null_values", "date_format")
 
 
-def expand(patterns: Sequence[str]) -> list[str]:
-    """The files meant, in the order given and then by name. A file's own name is never a glob."""
-    paths = []
-    for pattern in patterns:
-        path = os.path.expanduser(pattern)  # noqa: PTH111 (Path raises for an unknown user)
-        if Path(path).is_dir():
-            raise LiftwoodError(
-                f"{pattern!r} is a folder. Name its files, as in {str(Path(path, '*.parquet'))!r}."
-            )
-        matches = [path] if Path(path).exists() else glob.glob(path, recursive=True)  # noqa: PTH207
-        found = sorted(match for match in matches if Path(match).is_file())
-        if not found:
-            raise LiftwoodError(f"No file matches {pattern!r}. The working folder is {Path.cwd()}.")
-        paths += found
-    return paths
-
-
-def scan_files(
-    paths: list[str], options: ReadOptions, features: Collection[Feature], keep: Collection[str]
-) -> pl.LazyFrame:
+def scan_files(patterns: Sequence[str], options: ReadOptions, purpose: Purpose) -> pl.LazyFrame:
+    paths = expand(patterns)
     formats = {_format(path) for path in paths}
     if len(formats) > 1:
         raise LiftwoodError(f"The files mix the formats {quoted(sorted(formats))}. Use one.")
     (file_format,) = formats
+    folders = partitions(patterns, paths, [*purpose.names, *filter(None, [purpose.treatment])])
     if file_format in ("Parquet", "Arrow"):
         options.refuse_for(f"{file_format} files")
-        return _scan_typed(paths, file_format)
+        return _partitioned(_scan_typed(paths, file_format), folders, purpose, len(paths))
     if file_format == "Excel":
         options.refuse_for("Excel files", _EXCEL_OPTIONS)
     read = excel_cells if file_format == "Excel" else csv_cells
@@ -61,7 +42,38 @@ def scan_files(
             tables.append(read(path, options))
     for table in tables[1:]:
         _require_same_columns(paths[0], tables[0].names, table.path, table.names)
-    return typed(tables, options, features, keep)
+    return _partitioned(typed(tables, options, purpose), folders, purpose, len(paths))
+
+
+def _partitioned(
+    part: Part, folders: dict[str, list[str | None]], purpose: Purpose, files: int
+) -> pl.LazyFrame:
+    """All the files, with a column for each key of their folders that they do not hold."""
+    whole = part(slice(files))
+    held = whole.collect_schema() if folders else ()
+    folders = {key: values for key, values in folders.items() if key not in held}
+    if not folders:
+        return whole
+    values, runs, start = _typed_folders(folders, purpose), [], 0
+    for _, run in groupby(zip(*folders.values(), strict=True)):
+        end = start + len(list(run))
+        own = (pl.lit(each[start], each.dtype).alias(each.name) for each in values)
+        runs.append(part(slice(start, end)).with_columns(own))
+        start = end
+    return pl.concat(runs)
+
+
+def _typed_folders(folders: dict[str, list[str | None]], purpose: Purpose) -> list[pl.Series]:
+    """Typed as the cells of a CSV file are. A first column keeps every row from looking blank."""
+    texts: list[Sequence[str | None]] = [
+        ["file"] * len(next(iter(folders.values()))),
+        *folders.values(),
+    ]
+    rows = pl.DataFrame(
+        {str(at): pl.Series(text, dtype=pl.String) for at, text in enumerate(texts)}
+    )
+    cells = Cells("the folders' names", rows.lazy(), ["", *folders], ",")
+    return collect(typed([cells], ReadOptions(), purpose)(slice(1))).get_columns()[1:]
 
 
 def _format(path: str) -> str:
@@ -70,14 +82,14 @@ def _format(path: str) -> str:
             return name
     raise LiftwoodError(
         f"The name of {path!r} does not tell its format. It must end in .parquet, .csv, .tsv, "
-        ".txt, .csv.gz, .arrow or .xlsx."
+        ".txt, .csv.gz, .arrow or .xlsx. To leave it out of a folder, give a glob."
     )
 
 
-def _scan_typed(paths: list[str], file_format: str) -> pl.LazyFrame:
+def _scan_typed(paths: list[str], file_format: str) -> Part:
     def scan(source: str | list[str]) -> pl.LazyFrame:
         reader = pl.scan_parquet if file_format == "Parquet" else pl.scan_ipc
-        return reader(source, glob=False)
+        return reader(source, glob=False, hive_partitioning=False)
 
     types = {}
     for path in paths:
@@ -85,13 +97,14 @@ def _scan_typed(paths: list[str], file_format: str) -> pl.LazyFrame:
             types[path] = scan(path).collect_schema()
         _require_same_columns(paths[0], types[paths[0]], path, types[path])
     if all(each == types[paths[0]] for each in types.values()):
-        return scan(paths)
+        return lambda files: scan(paths[files])
     # Exports differ in small ways, such as an integer column that one of them holds as floats.
     parts = {path: scan(path) for path in paths}
     for name in types[paths[0]]:
         if len({each[name] for each in types.values()}) > 1:
             parts = _in_one_type(name, parts, {path: types[path][name] for path in paths})
-    return pl.concat((parts[path] for path in paths), how="diagonal")
+    ordered = [parts[path].select(map(column, types[paths[0]])) for path in paths]
+    return lambda files: pl.concat(ordered[files])
 
 
 def _in_one_type(

@@ -27,6 +27,10 @@ _CAUSES = {
 }
 
 
+class UnreadableRows(LiftwoodError):
+    """The fault lies in a file's bytes or values, and not in the arguments."""
+
+
 @contextmanager
 def reading(path: str | None = None) -> Iterator[None]:
     """Turn a failure of polars or of the system into a `LiftwoodError` that names the cause."""
@@ -37,7 +41,7 @@ def reading(path: str | None = None) -> Iterator[None]:
         known = (cause for sign, cause in _CAUSES.items() if sign in message)
         cause = next(known, message.partition("\n\n")[0])
         subject = f"read {path!r}" if path else "process the rows"
-        raise LiftwoodError(f"Cannot {subject}: {cause}") from error
+        raise UnreadableRows(f"Cannot {subject}: {cause}") from error
 
 
 def collect(frame: Frame) -> pl.DataFrame:
@@ -45,6 +49,12 @@ def collect(frame: Frame) -> pl.DataFrame:
         return frame
     with reading():
         return frame.collect()
+
+
+def count_rows(frame: Frame) -> int:
+    if isinstance(frame, pl.DataFrame):
+        return frame.height
+    return int(collect(frame.select(pl.len())).item())
 
 
 def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:

@@ -8,6 +8,7 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.errors import LiftwoodError
+from liftwood.tables.features import Feature
 from liftwood.tables.notation import MISSING_WORDS, moments
 from liftwood.tables.spelling import spell_value
 
@@ -16,12 +17,12 @@ from liftwood.tables.spelling import spell_value
 class ReadOptions:
     """`None` leaves the choice to the reader."""
 
-    separator: str | None
-    decimal_comma: bool | None
-    encoding: str | None
-    skip_lines: int | None
-    null_values: str | Iterable[str] | None
-    date_format: str | None
+    separator: str | None = None
+    decimal_comma: bool | None = None
+    encoding: str | None = None
+    skip_lines: int | None = None
+    null_values: str | Iterable[str] | None = None
+    date_format: str | None = None
 
     def __post_init__(self) -> None:
         if self.separator == r"\t":  # As a shell passes it.
@@ -52,6 +53,25 @@ class ReadOptions:
         for field in fields(self):
             if field.name not in allowed and getattr(self, field.name) is not None:
                 raise LiftwoodError(f"{field.name}= does not apply to {source}. Leave it out.")
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a file is read for, as `scan` was told."""
+
+    features: Collection[Feature]
+    keep: Collection[str]
+    treatment: str | None
+    types_others: bool
+
+    @property
+    def names(self) -> list[str]:
+        return [*(feature.name for feature in self.features), *self.keep]
+
+    @property
+    def is_by_position(self) -> bool:
+        """Whether scores can be matched with their rows only by their order."""
+        return bool(self.features) and set(self.keep) <= {it.name for it in self.features}
 
 
 def _is_separator(value: object) -> bool:

@@ -20,7 +20,7 @@ from liftwood.tables.notation import (
 
 # Digits that no integer type gives back: leading zeros, or too many.
 CODE = Text(pl.String(), r"[+-]?[0-9]+")
-_PLAIN_INTEGER = Count(pl.Int64())
+PLAIN_INTEGER = Count(pl.Int64())
 PLAIN_FLOAT = Number(pl.Float64())
 TIME_OF_DAY = TimeOfDay(pl.Time())
 TRUE_OR_FALSE = Truth(pl.Boolean())
@@ -28,7 +28,7 @@ TRUE_OR_FALSE = Truth(pl.Boolean())
 
 def _numbers(mark: str) -> list[Notation]:
     """The notations of numbers with this decimal mark, the most exact and the fastest first."""
-    integers = [_PLAIN_INTEGER, Count(pl.Int64(), mark), Count(pl.UInt64(), mark)]
+    integers = [PLAIN_INTEGER, Count(pl.Int64(), mark), Count(pl.UInt64(), mark)]
     floats = [PLAIN_FLOAT] if mark == "." else []
     return [*integers, CODE, *floats, Number(pl.Float64(), mark)]
 
@@ -48,7 +48,7 @@ def number_readings(examples: pl.Series, marks: str, *, trust_point: bool) -> li
     `trust_point` takes 1.234 as a program means it.
     """
     found = best_reading(_numbers(marks[0]), examples)
-    if len(marks) == 1 or found == [_PLAIN_INTEGER] or (trust_point and found == [PLAIN_FLOAT]):
+    if len(marks) == 1 or found == [PLAIN_INTEGER] or (trust_point and found == [PLAIN_FLOAT]):
         return found
     rivals = best_reading(_numbers(marks[1]), examples)
     if found and rivals and found[0].read(examples).equals(rivals[0].read(examples)):

@@ -3,37 +3,69 @@
 import polars as pl
 
 from liftwood.errors import LiftwoodError
-from liftwood.tables.frames import RAGGED
-from liftwood.tables.notation import is_missing, trim
+from liftwood.tables.cells import Cells
+from liftwood.tables.frames import RAGGED, reading
+from liftwood.tables.notation import SPACES, is_missing, trim
 
 _FOOTER = r"(?i)^((grand |sub)?totals?:?|```)$"
 
 
 def shape_queries(rows: pl.LazyFrame, named: int) -> dict[str, pl.Expr]:
     """What `data_rows` must know of a file, to be asked in the pass that proves its types."""
-    width = len(rows.collect_schema())
-    is_blank = [is_missing(pl.col(str(position)), ()) for position in range(width)]
+    types, is_blank = rows.collect_schema(), _blanks(rows)
     is_long = pl.any_horizontal(False, *(~blank for blank in is_blank[named:]))
-    first = trim(pl.first()).filter(pl.first().is_not_null())
+    # A first column of numbers holds no footer.
+    first = trim(pl.first()).drop_nulls() if types["0"] == pl.String else pl.lit("")
     # A few columns are enough to spare most files the filter, which reads all of them.
     probes = {0, named // 2, named - 1}
     return {
         "may_have_blank_rows": pl.all_horizontal(is_blank[probe] for probe in probes).any(),
-        "long_row": pl.first().fill_null("").filter(is_long).first(),
+        "long_row": pl.first().filter(is_long).first().cast(pl.String),
+        "is_long": is_long.any(),
         "footers": first.str.contains(_FOOTER).sum(),
         "footer": first.last().str.extract(_FOOTER),
     }
 
 
-def data_rows(path: str, rows: pl.LazyFrame, named: int, found: dict[str, object]) -> pl.LazyFrame:
-    if found["long_row"] is not None:
-        raise LiftwoodError(f"In {path!r}, the row that starts with {found['long_row']!r} {RAGGED}")
+def data_rows(
+    cells: Cells, rows: pl.LazyFrame, found: dict[str, object], keeps_empty: bool
+) -> pl.LazyFrame:
+    """`keeps_empty` keeps rows of empty cells. A blank line is no row, unless it is one cell."""
+    path, named = cells.path, len(cells.names)
+    if found["is_long"]:
+        start = found["long_row"] or ""
+        raise LiftwoodError(f"In {path!r}, the row that starts with {start!r} {RAGGED}")
     if found["footer"] is not None and found["footers"] == 1:
         raise LiftwoodError(
             f"The last row of {path!r} starts with {found['footer']!r}, so it is a footer and "
             "not data. Delete that row."
         )
     rows = rows.select(str(position) for position in range(named))
-    if found["may_have_blank_rows"]:
-        return rows.filter(~pl.all_horizontal(is_missing(pl.all(), ())))
-    return rows
+    if not found["may_have_blank_rows"]:
+        return rows
+    is_filled = ~pl.all_horizontal(_blanks(rows))
+    if not keeps_empty:
+        return rows.filter(is_filled)
+    if named == 1 or cells.lines is None:
+        return rows
+    with reading(path):
+        is_spelled_out = pl.col("row").is_in(_empty_rows(cells.lines, cells.separator).implode())
+    return rows.with_row_index("row").filter(is_filled | is_spelled_out).drop("row")
+
+
+def _blanks(rows: pl.LazyFrame) -> list[pl.Expr]:
+    return [
+        is_missing(pl.col(name), ()) if dtype == pl.String else pl.col(name).is_null()
+        for name, dtype in rows.collect_schema().items()
+    ]
+
+
+def _empty_rows(lines: pl.LazyFrame, separator: str) -> pl.Series:
+    """Which rows are nothing but separators. polars reads those as it does blank lines."""
+    line = pl.col("line").fill_null("")
+    quotes = line.str.count_matches('"', literal=True) % 2
+    starts_row = (quotes.cum_sum() - quotes) % 2 == 0
+    is_empty = line.str.strip_chars(f'{SPACES}"{separator}') == ""
+    rows = lines.with_columns(starts_row=starts_row).filter("starts_row").with_row_index("row")
+    empty = rows.filter(is_empty & line.str.contains(separator, literal=True))
+    return empty.select("row").collect().to_series()

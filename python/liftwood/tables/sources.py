@@ -8,10 +8,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood import arguments
-from liftwood.tables.files import expand, scan_files
+from liftwood.tables.files import scan_files
 from liftwood.tables.frames import Frame
 from liftwood.tables.memory import to_frame
-from liftwood.tables.options import ReadOptions
+from liftwood.tables.options import Purpose, ReadOptions
+from liftwood.tables.paths import expand
 from liftwood.tables.schema import Schema
 
 
@@ -36,12 +37,15 @@ def scan(
     date_format: str | None = None,
     schema: Schema | None = None,
     keep: str | Iterable[str] | None = (),
+    treatment: object = None,
+    type_others: bool = True,
 ) -> Frame:
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
 
     Args:
         path: A polars or pandas frame, an Arrow table, a 2-D NumPy array (columns `x0`, `x1`,
-            ...), or the path, paths or glob of Parquet, CSV, Arrow IPC or Excel files.
+            ...), or the path, paths, glob or folder of Parquet, CSV, Arrow IPC or Excel files.
+            Folders named like `country=DE` give columns.
         separator: The character between the values of a CSV file. By default it is detected.
         decimal_comma: Whether numbers are written as 1.234,5 or as 1,234.5.
         encoding: The encoding of a CSV file that is not UTF-8. Such a file is held in memory.
@@ -51,17 +55,30 @@ def scan(
         date_format: The format of dates, such as `"%d/%m/%Y"`.
         schema: The schema of the model that will score the rows, whose categories stay text.
         keep: Columns of a CSV or Excel file to leave as they were typed, such as ids.
+        treatment: The column of arms. It stays text if numbers would merge two, as 1.1 and 1.10.
+        type_others: False leaves text the columns that neither `schema` nor `keep` names, which
+            is quicker.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
-    if paths := source_files(path):
-        features = schema.features if schema else ()
-        return scan_files(paths, options, features, arguments.names(keep))
+    if patterns := source_patterns(path):
+        features, arms = (
+            schema.features if schema else (),
+            treatment if isinstance(treatment, str) else None,
+        )
+        return scan_files(
+            patterns, options, Purpose(features, arguments.names(keep), arms, type_others)
+        )
     options.refuse_for("rows that are already in a frame or an array")
     return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
 
 
 def source_files(source: Rows) -> list[str]:
-    """The files that a path, a glob or a list of them stands for. Other sources have none."""
+    """The files that a path, a glob, a folder or a list of them stands for."""
+    return expand(source_patterns(source))
+
+
+def source_patterns(source: Rows) -> list[str]:
+    """The paths and globs as they were given. Other sources have none."""
     parts = source if isinstance(source, list | tuple) else [source]
     paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
-    return expand(paths) if len(paths) == len(parts) else []
+    return paths if len(paths) == len(parts) else []

@@ -1,13 +1,14 @@
 """Types for a table of text: guessed from its first rows, then proved on all of them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from liftwood.tables.cells import Cells
 from liftwood.tables.features import Feature
-from liftwood.tables.frames import reading
+from liftwood.tables.frames import UnreadableRows, collect, reading
 from liftwood.tables.notation import (
     CLEAR_DATES,
     RIVAL_DATES,
@@ -20,8 +21,10 @@ from liftwood.tables.notation import (
     is_missing,
     tidy,
 )
-from liftwood.tables.options import ReadOptions
+from liftwood.tables.options import Purpose, ReadOptions
 from liftwood.tables.readings import (
+    PLAIN_FLOAT,
+    PLAIN_INTEGER,
     TIME_OF_DAY,
     TRUE_OR_FALSE,
     ambiguous_number,
@@ -32,7 +35,11 @@ from liftwood.tables.readings import (
 )
 from liftwood.tables.shape import data_rows, shape_queries
 
+#: Gives the rows of some of the files.
+Part = Callable[[slice], pl.LazyFrame]
+
 _ROWS_GUESSED_FROM = 2000
+_MOST_ARMS_COMPARED = 1000
 _NOTHING_YET = Text(pl.String(), "")
 _VERBATIM = Verbatim(pl.Int64())
 
@@ -51,46 +58,88 @@ class _Column:
     verbatim: bool = False
     guessed_from: int = 0
     tried: set[Notation] = field(default_factory=set)
+    # Whether its first rows are numbers that polars can parse, in a way that nothing else sways.
+    is_plain: bool = False
+    # Whether polars has parsed it, so that `text` is numbers already.
+    is_parsed: bool = False
+    is_unused: bool = False
 
     def untried(self) -> list[Notation]:
+        if self.is_parsed or self.is_unused:
+            return []
         guesses = [*self.readings, _VERBATIM] if self.verbatim else self.readings
         return [guess for guess in guesses if guess not in self.tried]
 
 
-def typed(
-    tables: list[Cells], options: ReadOptions, features: Collection[Feature], keep: Collection[str]
-) -> pl.LazyFrame:
-    """The files as one table with names and types. They are read here, and again by each query."""
+def typed(tables: list[Cells], options: ReadOptions, purpose: Purpose) -> Part:
+    """The files with names and types. They are read here, and again by each query."""
     first = tables[0]
     with reading(first.path):
         top = first.rows.head(_ROWS_GUESSED_FROM).collect()
-    columns = _columns(first, top, options, features, keep)
+    columns = _columns(first, top, options, purpose)
     _guess(columns, first.separator, options)
+    parts = None
     if len(tables) == 1 and top.height < _ROWS_GUESSED_FROM:
         tables = [replace(first, rows=top.lazy())]
         _advance(columns, first.separator, options)
-    rows = pl.concat(_first_pass(tables, columns, options))
+    elif first.parsed is not None and not options.null_values:
+        parts = _quick_pass(tables, top, columns, purpose)
+    parts = parts or _first_pass(tables, columns, purpose)
+    _advance(columns, first.separator, options)
+    rows = pl.concat(parts)
     while any(column.untried() for column in columns):
         with reading():
             _prove(rows, columns, {})
         _advance(columns, first.separator, options)
-    return rows.select(
-        _values(column, is_scored=bool(features)).alias(column.name) for column in columns
-    )
+    for column in columns:
+        if column.name == purpose.treatment and _merges_values(rows, column):
+            column.readings = []
+    values = [
+        _values(column, is_scored=bool(purpose.features)).alias(column.name) for column in columns
+    ]
+    return lambda files: pl.concat(parts[files]).select(values)
+
+
+def _quick_pass(
+    tables: list[Cells], top: pl.DataFrame, columns: list[_Column], purpose: Purpose
+) -> list[pl.LazyFrame] | None:
+    """The first pass with plain numbers parsed by polars, or None if some are not plain."""
+    types = {}
+    for name, text, column in zip(tables[0].names, top, columns, strict=False):
+        if column.is_plain and not column.is_unused and column.name != purpose.treatment:
+            dtype = column.readings[0].dtype
+            if text.cast(dtype, strict=False).null_count() == text.null_count():
+                types[name], column.is_parsed = dtype, True
+    if types:
+        with suppress(UnreadableRows):
+            return _first_pass([table.with_types(types) for table in tables], columns, purpose)
+    for column in columns:
+        column.is_parsed = False
+    return None
 
 
 def _first_pass(
-    tables: list[Cells], columns: list[_Column], options: ReadOptions
+    tables: list[Cells], columns: list[_Column], purpose: Purpose
 ) -> list[pl.LazyFrame]:
     """Try the guesses on each file and check its shape. Gives its rows, less the blank ones."""
+    parsed = {f"nulls {at}": it.text.null_count() for at, it in enumerate(columns) if it.is_parsed}
     parts = []
     for table in tables:
         with reading(table.path):
             rows = table.in_order_of(tables[0].names)
-            found = _prove(rows, columns, shape_queries(rows, len(columns)))
-        parts.append(data_rows(table.path, rows, len(columns), found))
-    _advance(columns, tables[0].separator, options)
+            found = _prove(rows, columns, shape_queries(rows, len(columns)) | parsed)
+        parts.append(data_rows(table, rows, found, purpose.is_by_position))
     return parts
+
+
+def _merges_values(rows: pl.LazyFrame, column: _Column) -> bool:
+    """Whether reading the column as fractions would make one value of 1.1 and 1.10."""
+    if len(column.readings) != 1 or not column.readings[0].dtype.is_float():
+        return False
+    text = tidy(column.text)
+    found = collect(rows.select(text.unique().head(_MOST_ARMS_COMPARED))).to_series()
+    numbers = column.readings[0].read(found).drop_nulls().drop_nans()
+    return bool((numbers.is_duplicated() & (numbers != numbers.floor())).any())
 
 
 def _advance(columns: list[_Column], separator: str, options: ReadOptions) -> None:
@@ -105,14 +154,13 @@ def _columns(
     cells: Cells,
     top: pl.DataFrame,
     options: ReadOptions,
-    features: Collection[Feature],
-    keep: Collection[str],
+    purpose: Purpose,
 ) -> list[_Column]:
-    by_name = {feature.name: feature for feature in features}
+    by_name, keep = {feature.name: feature for feature in purpose.features}, purpose.keep
     blank = top.select(is_missing(pl.all(), tuple(options.null_values or ())))
     missing = top.select(is_missing(pl.all(), options.missing_words))
     columns = []
-    for position, name in enumerate(_matched_names(cells.names, [*by_name, *keep])):
+    for position, name in enumerate(_matched_names(cells.names, purpose.names)):
         text = pl.col(str(position))
         if options.null_values:
             text = pl.when(~is_missing(text, options.missing_words)).then(text)
@@ -122,7 +170,10 @@ def _columns(
         words = () if is_literal else options.missing_words
         examples = top.to_series(position)
         examples = examples.filter(~(blank if is_literal else missing).to_series(position))
-        columns.append(_Column(name, text, feature, name in keep, words, examples))
+        is_unused = not (purpose.types_others or feature or name in keep)
+        columns.append(
+            _Column(name, text, feature, name in keep, words, examples, is_unused=is_unused)
+        )
     return columns
 
 
@@ -146,8 +197,11 @@ def _guess(columns: list[_Column], separator: str, options: ReadOptions) -> None
             column.readings = [_NOTHING_YET]
             continue
         column.verbatim = column.kept and bool(best_reading([_VERBATIM], column.examples))
-        is_parsed = not column.feature.is_category if column.feature else not column.kept
-        column.readings = _readings(column.examples, separator, options) if is_parsed else []
+        is_typed = not column.feature.is_category if column.feature else not column.kept
+        column.readings = _readings(column.examples, separator, options) if is_typed else []
+        # polars takes 007 for 7, as only a model's feature of numbers may.
+        plain = [[PLAIN_FLOAT], [PLAIN_INTEGER]] if column.feature else [[PLAIN_FLOAT]]
+        column.is_plain = column.readings in plain and not column.kept
     # Columns that can have only one decimal mark speak for those that could have either.
     marks = {
         only.mark or "."
@@ -197,6 +251,8 @@ def _prove(
 
 def _values(column: _Column, *, is_scored: bool) -> pl.Expr:
     feature, readings = column.feature, column.readings
+    if column.is_unused:
+        return column.text
     if column.verbatim:
         return _VERBATIM.parse(column.text)
     if len(readings) > 1 and isinstance(readings[0], Number) and (feature or not is_scored):
@@ -204,7 +260,7 @@ def _values(column: _Column, *, is_scored: bool) -> pl.Expr:
     # Dates that are ambiguous stay text, and are refused only if they are used as a feature.
     is_typed = len(readings) == 1 and readings[0].dtype != pl.String
     if is_typed and not (column.kept and feature and _reads_alike(feature, readings[0])):
-        values = readings[0].parse(column.text)
+        values = column.text if column.is_parsed else readings[0].parse(column.text)
         # A feature of fractions keeps its type in a file that happens to hold whole numbers.
         is_fraction = (
             feature and feature.kind.startswith("float") and readings[0].dtype.is_integer()

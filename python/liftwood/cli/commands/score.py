@@ -59,6 +59,7 @@ def score(
         lambda rows, census: fitted._predict(rows, keep, census),
         keep=keep,
         inputs=[model],
+        type_others=False,
         **write,
         **read,
     )
