@@ -1,7 +1,9 @@
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
+import liftwood as lw
 from liftwood.drift.marginals import _chi_square_tail, drifted_features
 from liftwood.tables import Feature, Schema
 
@@ -46,3 +48,22 @@ def test_unseen_levels_are_not_taken_for_missing_values():
     ).row(0, named=True)
     assert (found["null_change"], found["unseen_share"]) == (0, 0.05)
     assert found["finding"].startswith("new levels in 5% of the rows")
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(250, 300), (2_000, 1_500), (10_000, 8_000)])
+def test_many_rare_levels_are_no_drift_against_a_model_unless_one_takes_over(rows, levels):
+    random = np.random.default_rng(0)
+    before, after = (
+        pl.DataFrame({"shop": (levels * random.random(rows) ** 2).astype(int)}).cast(pl.String)
+        for _ in range(2)
+    )
+    row = pl.int_range(pl.len())
+    roles = {"treatment": "arm", "outcome": "y", "propensity": "constant"}
+    table = before.with_columns(arm=row % 2, y=row % 3)
+    model = lw.TLearner().fit(lw.Experiment(table, **roles, exclude=[], categorical="shop"))
+    assert not lw.detect_drift(model, after).drifted
+    rare = model.schema_.features[0].levels[100]
+    grown = after.with_columns(
+        pl.when(row % 4 == 0).then(pl.lit(rare)).otherwise("shop").alias("shop")
+    )
+    assert f"{rare!r} went from" in lw.detect_drift(model, grown).features["finding"].item()

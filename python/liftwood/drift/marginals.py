@@ -20,6 +20,7 @@ MIN_PSI = 0.05
 FALSE_ALARMS = 0.002
 _RANGES = 10
 _FEWEST_EXPECTED = 5
+_RARE_ROWS, _GROWN_ROWS = 10, 30
 # Without a floor, an empty cell would make the index infinite.
 _LEAST_SHARE = 1e-4
 _NOTABLE_SHARE = 0.01
@@ -62,7 +63,22 @@ def against_model(
             pooled = max(len(feature.levels) - POOLED_BIN + 1, 0)
             lone = int(np.count_nonzero(before[1:POOLED_BIN] == 1))
             novelties[feature.name] = (lone + pooled, new)
+            _pool_rare_levels(before, after)
     return compare_bins(schema, expected, observed, novelties, min_psi)
+
+
+def _pool_rare_levels(before: Counts, after: Counts) -> None:
+    """A rare level has its own bin because training happened to meet it, so it shrinks in new rows.
+
+    Together with the pooled and the unseen ones, rare levels keep their share. One that has
+    become common stays apart, to be named.
+    """
+    has_grown = after * before.sum() > _GROWN_ROWS * after.sum()
+    is_rare = (before < _RARE_ROWS) & ~(has_grown & (after > _GROWN_ROWS))
+    is_rare[[0, POOLED_BIN]] = False
+    for counts in (before, after):
+        counts[POOLED_BIN] += counts[is_rare].sum()
+        counts[is_rare] = 0
 
 
 def compare_bins(
