@@ -18,7 +18,7 @@ use std::ops::Range;
 pub use cover::recounted;
 use plan::EnsemblePlan;
 use slopes::Slopes;
-use tile::{Bytes, ROWS, Tile};
+use tile::{Bytes, NARROW, Tile, WIDE};
 use walk::Walker;
 
 use crate::bins::{BLOCK, Bins, Matrix};
@@ -93,38 +93,43 @@ impl Explainer {
             return Ok(());
         }
         // A row can take a millisecond, so even a few hundred are worth sharing out.
-        let share = rows.div_ceil(4 * workers.threads()).next_multiple_of(ROWS).min(BLOCK);
+        let share = rows.div_ceil(4 * workers.threads()).next_multiple_of(WIDE).min(BLOCK);
         let mut tasks: Vec<_> = (0..rows).step_by(share).map(|start| (start, Vec::new())).collect();
         for column in out.chunks_mut(rows) {
             for ((_, parts), part) in tasks.iter_mut().zip(column.chunks_mut(share)) {
                 parts.push(part);
             }
         }
-        let work = |walker: &mut Walker, (start, mut parts): (usize, Vec<&mut [f64]>)| {
-            self.block(matrix, start..rows.min(start + share), question, walker, &mut parts)
+        let work = |walker: &mut Walker<WIDE>, (start, mut parts): (usize, Vec<&mut [f64]>)| {
+            let own = start..rows.min(start + share);
+            if own.len() <= 2 * NARROW {
+                self.block::<NARROW>(matrix, own, question, &mut Walker::default(), &mut parts)
+            } else {
+                self.block(matrix, own, question, walker, &mut parts)
+            }
         };
         workers.map_with(tasks.into_iter(), Walker::default, work)?.into_iter().collect()
     }
 
-    fn block(
+    fn block<const ROWS: usize>(
         &self,
         matrix: Matrix,
         rows: Range<usize>,
         question: Question,
-        walker: &mut Walker,
+        walker: &mut Walker<ROWS>,
         out: &mut [&mut [f64]],
     ) -> Result<()> {
         let (base, out) = out.split_at_mut(1);
         let slopes = self.slopes.of(matrix, rows.clone(), question.weights, base[0])?;
         let mut bins = vec![Bytes([0; ROWS]); self.features];
-        let mut totals = vec![Tile::default(); out.len()];
+        let mut totals = vec![Tile::ZERO; out.len()];
         for start in (0..rows.len()).step_by(ROWS) {
             let tile = start..rows.len().min(start + ROWS);
             for (at, row) in tile.clone().enumerate() {
                 let row = matrix.row((rows.start + row) as u32);
                 bins.iter_mut().zip(row).for_each(|(bins, &bin)| bins.0[at] = bin);
             }
-            totals.fill(Tile::default());
+            totals.fill(Tile::ZERO);
             let mut inputs = slopes.chunks(rows.len());
             for ensemble in &self.ensembles {
                 let own = inputs.by_ref().take(ensemble.width).map(|slopes| &slopes[tile.clone()]);
@@ -145,7 +150,7 @@ impl Explainer {
                 pairs::leave_main_effects(&mut totals, question.player_count());
             }
             for (column, total) in out.iter_mut().zip(&totals) {
-                column[tile.clone()].iter_mut().zip(total.rows()).for_each(|(out, it)| *out = *it);
+                column[tile.clone()].copy_from_slice(&total.0[..tile.len()]);
             }
         }
         Ok(())

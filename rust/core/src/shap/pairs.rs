@@ -4,7 +4,7 @@
 //! pair is counted at the lower fork, where that feature is one factor of the chance of arriving.
 
 use super::plan::TreePlan;
-use super::tile::{Tile, VECTORS};
+use super::tile::Tile;
 use super::walk::{Family, Level, known};
 
 pub(super) fn count(players: usize) -> usize {
@@ -18,7 +18,7 @@ fn place(one: usize, other: usize, players: usize) -> usize {
 }
 
 /// Each player's Shapley value holds half of each of its pairs. Takes those out.
-pub(super) fn leave_main_effects(totals: &mut [Tile], players: usize) {
+pub(super) fn leave_main_effects<const ROWS: usize>(totals: &mut [Tile<ROWS>], players: usize) {
     let (singles, pairs) = totals.split_at_mut(players);
     let members = (0..players).flat_map(|low| (low + 1..players).map(move |high| [low, high]));
     for (pair, members) in pairs.iter().zip(members) {
@@ -27,35 +27,36 @@ pub(super) fn leave_main_effects(totals: &mut [Tile], players: usize) {
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(super) struct Scratch<const ROWS: usize> {
     /// The fork's credit at each point.
-    credits: Vec<Tile>,
+    credits: Vec<Tile<ROWS>>,
     /// For each level, whether a lower fork speaks for its feature.
     is_repeated: Vec<bool>,
 }
 
-impl Scratch {
+impl<const ROWS: usize> Scratch<ROWS> {
     /// Adds what the last fork of `path` shares with each feature above it.
     #[inline(always)]
     pub fn add(
         &mut self,
         tree: &TreePlan,
-        path: &[Level],
-        family: &Family,
+        path: &[Level<ROWS>],
+        family: &Family<ROWS>,
         (player_of, players): (&[u16], usize),
-        totals: &mut [Tile],
+        totals: &mut [Tile<ROWS>],
     ) {
         let (last, points) = (path.len() - 1, &tree.quadrature.points);
         let (fork, pull) = (&tree.forks[path[last].fork], &path[last].pull);
-        self.credits.resize(points.len().max(self.credits.len()), Tile::default());
+        self.credits.resize(points.len().max(self.credits.len()), Tile::ZERO);
         // A feature that sends the row elsewhere is a factor `(1 - t) * cover`.
-        let mut if_elsewhere = Tile::default();
+        let mut if_elsewhere = Tile::ZERO;
         for (point, (credit, &t)) in self.credits.iter_mut().zip(points).enumerate() {
             let (_, slope) = known(fork, t);
             let [left, right] = Family::means(fork, [family.left, family.right], point);
-            for at in 0..VECTORS {
-                let gap = left.0[at] - right.0[at];
-                credit.0[at] = family.own[point].0[at] * slope * gap * pull.0[at];
+            let reach = &family.own[point];
+            for row in 0..ROWS {
+                let gap = left.0[row] - right.0[row];
+                credit.0[row] = reach.0[row] * slope * gap * pull.0[row];
             }
             if_elsewhere.add_scaled(credit, (t - 1.0).recip());
         }
@@ -74,13 +75,16 @@ impl Scratch {
             }
             // One that sends it this way is a factor `(1 - t) * cover + t`.
             let side = tree.forks[path[level + 1].fork].side;
-            let (cover, mut if_here) = (above.cover_below(side), Tile::default());
+            let (cover, mut if_here) = (above.cover_below(side), Tile::ZERO);
             for (credit, &t) in self.credits.iter().zip(points) {
                 if_here.add_scaled(credit, (1.0 - cover) / ((1.0 - t) * cover + t));
             }
             let sides = &path[level].sides.0;
             let total = &mut totals[place(player, other, players)];
-            total.add_scaled(&Tile::either(sides, side, &if_here, &if_elsewhere), 1.0);
+            for (row, total) in total.0.iter_mut().enumerate() {
+                let (here, elsewhere) = (if_here.0[row], if_elsewhere.0[row]);
+                *total += if sides[row] == side { here } else { elsewhere };
+            }
         }
     }
 }
