@@ -75,7 +75,7 @@ def _owners(features: Sequence[str], groups: object) -> dict[str, str]:
                 f"{quoted(shared)} is in both {owners[shared[0]]!r} and {group!r}, so it would "
                 "count twice. Put each feature in one group."
             )
-        owners |= dict.fromkeys(members, group)
+        owners |= dict.fromkeys(members, str(group))
     if clashing := [group for group in groups if group in known and group not in owners]:
         raise LiftwoodError(
             f"The group {quoted(clashing)} has the name of a feature outside it. Rename the group."

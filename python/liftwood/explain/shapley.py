@@ -85,9 +85,9 @@ class Question:
         cls,
         model: Estimator[Any],
         data: Experiment | Rows,
-        arm: object,
-        groups: Groups,
-        output: str | None,
+        arm: object = None,
+        groups: Groups = None,
+        output: str | None = None,
         keep: Keep = (),
         pairs: bool = False,
     ) -> "Question":
@@ -97,7 +97,7 @@ class Question:
             raise LiftwoodError(
                 f"Interactions need a model that is linear in its trees, and {quantity.name} of "
                 f"this {type(model).__name__} is not. DRLearner, RLearner, UpliftTree and "
-                "UpliftForest(criterion='euclidean') are, as is a classifier's output='log_odds'."
+                "UpliftForest(criterion='euclidean') are, as are a classifier's log_odds."
             )
         rows = read(model, data, kept)
         players = Players.of(model.features_, groups, model, rows)

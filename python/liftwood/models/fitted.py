@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwood.engine import Binned, Predictor, Trial
+from liftwood.engine.covers import covering_all_arms
 from liftwood.experiment import Experiment, Provenance
 from liftwood.experiment.goals import sign_of
 from liftwood.tables import spell_value
@@ -58,6 +59,8 @@ class Fitted:
         rows: Binned,
         details: dict[str, Any] | None = None,
     ) -> "Fitted":
+        if not experiment.has_constant_chances:
+            predictor = covering_all_arms(predictor, rows)
         return cls(
             Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance, details or {}
         )
