@@ -21,6 +21,7 @@ from liftwood.policy.curve import BudgetCurve
 from liftwood.policy.profit import PolicyEvaluation
 from liftwood.policy.segments import Segments
 from liftwood.reporting import sections
+from liftwood.reporting.drivers import Drivers
 from liftwood.reporting.page import NO_CHARTS, Opening, Section, page
 from liftwood.reporting.plots import can_plot, plot
 from liftwood.storage.atomic import Location, replacing, writable
@@ -41,6 +42,7 @@ class Report(Result):
     segments: Segments | None = None
     drift: Drift | None = None
     comparison: Comparison | None = None
+    drivers: Drivers | None = None
 
     @property
     def verdict(self) -> str:
@@ -86,6 +88,8 @@ class Report(Result):
             yield sections.budgets(self.budget_curve)
         yield sections.offers_for_everyone(self.evaluation)
         yield sections.ranking(self.evaluation)
+        if self.drivers:
+            yield self.drivers.section()
         if self.comparison:
             yield sections.rivals(self.comparison)
         if self.drift:
@@ -146,6 +150,7 @@ def report(
         evaluation = evaluate(fitted, test, level=level)
         test = with_features_of([fitted], test)
         parts["soundness"] = test.check()
+        parts["drivers"] = Drivers.of(fitted, test, level)
         if policy:
             parts["profit"] = policy.evaluate(
                 test, budget_per_row, population=population, level=level
