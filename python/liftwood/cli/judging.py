@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,6 +12,7 @@ from liftwood.cli.options import Keywords
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.models import UpliftModel
+from liftwood.models.estimator import Estimator
 from liftwood.storage import load
 from liftwood.tables import scan, source_files
 
@@ -44,6 +46,15 @@ def model_of_kind(kind: str) -> UpliftModel:
 
 def load_uplift_model(path: str) -> UpliftModel:
     return uplift_model(load(path), path)
+
+
+def load_estimator(path: str) -> Estimator[Any]:
+    """The model in a file, or that of the policy in it."""
+    held = load(path)
+    model = getattr(held, "model", held)
+    if not isinstance(model, Estimator):
+        raise LiftwoodError(f"{path!r} holds a {type(held).__name__}, which has no features.")
+    return model
 
 
 def uplift_model(model: object, path: str) -> UpliftModel:

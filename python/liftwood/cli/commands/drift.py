@@ -14,8 +14,6 @@ from liftwood.drift.classifier import CLASSIFIERS
 from liftwood.errors import LiftwoodError
 from liftwood.experiment.sources import beside, column_names
 from liftwood.models import UpliftModel
-from liftwood.models.estimator import Estimator
-from liftwood.storage import load
 from liftwood.storage.container import is_model_file
 from liftwood.tables import scan, source_files
 
@@ -60,7 +58,7 @@ def drift(
     """
     inputs = [*source_files(current), *source_files(reference)]
     output = None if weights is None else Output(weights, inputs)
-    before: Any = _model(reference) if is_model_file(reference) else reference
+    before: Any = judging.load_estimator(reference) if is_model_file(reference) else reference
     results: dict[str, Any] = {}
     if effect:
         if not isinstance(before, UpliftModel):
@@ -80,14 +78,6 @@ def drift(
     facts["drifted"] = found.drifted or (effect and results["effect"].drifted)
     options.show(as_json, facts, found, *results.values())
     click.get_current_context().exit(int(facts["drifted"]))
-
-
-def _model(path: str) -> Estimator[Any]:
-    held = load(path)
-    model = getattr(held, "model", held)
-    if not isinstance(model, Estimator):
-        raise LiftwoodError(f"{path!r} holds a {type(held).__name__}, which has no features.")
-    return model
 
 
 def _chosen_columns(roles: Keywords) -> Keywords:
