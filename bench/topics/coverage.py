@@ -183,7 +183,7 @@ def claims(rows: int, effect: float, experiments: int) -> tuple[float, float]:
 
 def verdicts() -> Iterator[list[str]]:
     yield ["Effect", "Rows", "Experiments", "Personalising pays", "Any claim"]
-    for name, rows, effect, count in [("none", 4000, 0, 2000), ("±5 points", 50_000, 0.05, 200)]:
+    for name, rows, effect, count in [("none", 2000, 0, 1000), ("±5 points", 50_000, 0.05, 200)]:
         shares = claims(rows, effect, count)
         yield [name, f"{rows:,}", f"{count:,}", *(f"{share:.1%}" for share in shares)]
 

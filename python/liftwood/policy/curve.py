@@ -41,7 +41,7 @@ class BudgetCurve(Result):
     #: What the policy spends and earns with no budget.
     full_spend: float
     full_profit: Estimate
-    #: The least of these budgets that no budget at all does not clearly beat, if there is one.
+    #: The least of these budgets whose profit is not clearly below `full_profit`, if any.
     enough: float | None
 
     @classmethod
@@ -89,7 +89,8 @@ class BudgetCurve(Result):
                 f"{found} These rows do not show that it beats a budget of "
                 f"{three_digits(self.enough)} per row."
             )
-        return f"{found} Every smaller budget earns clearly less."
+        has_smaller = self.frame["budget_per_row"][0] < self.enough
+        return f"{found} Each of the smaller budgets earns clearly less." if has_smaller else found
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that strict JSON can hold."""
