@@ -11,6 +11,9 @@ import numpy as np
 import polars as pl
 
 import liftwood as lw
+from liftwood.evaluation.contest import Record, paired_differences
+from liftwood.metrics.intervals import Intervals
+from liftwood.metrics.robust import robust_scores
 
 EXPERIMENTS = 2000
 CLUSTER_ROWS = 10
@@ -110,9 +113,14 @@ class Design:
 
     def intervals(self, test: lw.Experiment, train: lw.Experiment) -> list[tuple[float, float]]:
         """In the order of `truths`."""
-        model, rival = Column("model", train.provenance), Column("rival", train.provenance)
-        found, arm = lw.evaluate(model, test, adjust=self.adjusted), "true"
-        pair = lw.compare([model, rival], test, train=train, adjust=self.adjusted).differences[0]
+        found = lw.evaluate(Column("model", train.provenance), test, adjust=self.adjusted)
+        # The part of `compare` that pairs two models, without its baseline and curves.
+        scores, arm = robust_scores(test, adjust=self.adjusted), "true"
+        records = {
+            name: Record.of(test.frame[name].to_numpy()[:, None], test, scores)
+            for name in ("model", "rival")
+        }
+        (pair,) = paired_differences(records, Intervals(test, 0.95))
         curves = (found.qini_curve[arm], found.uplift_curve[arm], found.modified_uplift_curve)
         points = [(curve, curve.share.index(_TOP_PERCENT / 100)) for curve in curves]
         estimates = [
@@ -135,11 +143,11 @@ class Design:
 DESIGNS = {
     "plain": Design(),
     "no effect": Design(slope=0, adjusted=False),
-    "rare": Design(rows=10_000, base=0.03, slope=0.03, treated_share=0.85),
+    "rare": Design(rows=10_000, base=0.03, slope=0.03, treated_share=0.85, adjusted=False),
     "ties": Design(score_levels=4, adjusted=False),
-    "clusters": Design(clustered=True),
+    "clusters": Design(clustered=True, adjusted=False),
     "propensities": Design(confounded=True),
-    "weights": Design(weighted=True),
+    "weights": Design(weighted=True, adjusted=False),
     "little noise": Design(slope=2, noise=0.05, treated_share=0.7),
     "few clusters": Design(rows=400, noise=0.1, clustered=True),
 }
@@ -174,7 +182,7 @@ def claims(rows: int, effect: float, experiments: int) -> tuple[float, float]:
     """How often `compare` says that personalising pays, and how often it claims anything."""
     # Forests never shrink to a constant, so each is a real chance of a false claim.
     models = [
-        lw.UpliftForest(kind, n_estimators=10, max_depth=3) for kind in ("causal", "kl", "cts")
+        lw.UpliftForest(kind, n_estimators=10, max_depth=3) for kind in ("euclidean", "kl", "cts")
     ]
     results = (lw.compare(models, two_groups(rows, effect, seed)) for seed in range(experiments))
     found = np.mean([(r.personalising_pays, r.leader is not None) for r in results], axis=0)
@@ -183,7 +191,7 @@ def claims(rows: int, effect: float, experiments: int) -> tuple[float, float]:
 
 def verdicts() -> Iterator[list[str]]:
     yield ["Effect", "Rows", "Experiments", "Personalising pays", "Any claim"]
-    for name, rows, effect, count in [("none", 2000, 0, 1000), ("±5 points", 50_000, 0.05, 200)]:
+    for name, rows, effect, count in [("none", 2000, 0, 500), ("±5 points", 50_000, 0.05, 50)]:
         shares = claims(rows, effect, count)
         yield [name, f"{rows:,}", f"{count:,}", *(f"{share:.1%}" for share in shares)]
 

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -58,6 +59,50 @@ def test_evaluate_takes_the_roles_from_the_model(run):
     assert run("evaluate", "tree.lw", "new.csv", "--propensity", "estimate", "--json")[
         "is_adjusted"
     ]
+
+
+def confounded(path, seed):
+    """Whole shops get the offer, the richer ones more often. It does nothing."""
+    random = np.random.default_rng(seed)
+    x, draw, luck = np.repeat(random.random((3, 400)), 10, axis=1)
+    chance = 0.1 + 0.8 * x
+    columns = {"x": x, "chance": chance, "arm": draw < chance, "y": 3 * x + luck}
+    frame = pl.DataFrame(columns).with_columns(shop=pl.int_range(pl.len()) // 10, size=1 + luck)
+    frame.write_csv(path)
+    return frame
+
+
+def test_judging_commands_remember_clusters_weights_and_propensities(run):
+    confounded("old.csv", 0)
+    rows, roles = confounded("new.csv", 1), {"treatment": "arm", "outcome": "y"}
+    design = {"cluster": "shop", "weight": "size", "propensity": {True: "chance"}}
+    model = lw.UpliftTree().fit(lw.Experiment("old.csv", exclude=[], **roles, **design))
+    model.save("shops.lw")
+    test = lw.Experiment("new.csv", **roles, **design)
+    found = lw.Evaluation.from_dict(run("evaluate", "shops.lw", "new.csv", "--json"))
+    assert found == lw.evaluate(model, test)
+    assert found.average_effect["true"].low < 0 < found.average_effect["true"].high
+    compared = run("compare", "shops.lw", "new.csv", "--json")
+    assert compared == lw.compare({"shops.lw": model}, test).to_dict()
+
+    rows.drop("shop").write_csv("no-shops.csv")
+    assert "--cluster ''" in run("evaluate", "shops.lw", "no-shops.csv", status=2)
+    alone = run("evaluate", "shops.lw", "no-shops.csv", "--cluster", "", "--json")
+    assert alone["arm_value"]["true"]["stderr"] < found.arm_value["true"].stderr / 2
+    rows.drop("chance").write_csv("no-chances.csv")
+    assert "column 'chance'" in run("evaluate", "shops.lw", "no-chances.csv", status=2)
+
+
+def test_judging_commands_estimate_propensities_again_and_refuse_confounded_rows(run):
+    confounded("old.csv", 0)
+    confounded("new.csv", 1)
+    roles = {"treatment": "arm", "outcome": "y", "features": ["x"], "cluster": "shop"}
+    for propensity in ("estimate", "constant"):
+        model = lw.TLearner().fit(lw.Experiment("old.csv", propensity=propensity, **roles))
+        model.save(f"{propensity}.lw")
+    effect = run("evaluate", "estimate.lw", "new.csv", "--json")["average_effect"]["true"]
+    assert abs(effect["value"]) < 0.2  # The plain difference of means is 0.8.
+    assert "'x' predicts the arm" in run("evaluate", "constant.lw", "new.csv", status=2)
 
 
 def test_evaluate_remembers_the_goal_and_the_event_and_prints_the_kept_evaluation(run):

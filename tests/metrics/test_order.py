@@ -138,3 +138,14 @@ def test_few_clusters_get_students_quantile():
     shop = pl.int_range(3000) // 100
     found = experiment(rows().with_columns(s=shop, arm=shop % 2), cluster="s")
     assert Intervals(found, 0.95).margins(np.array([29 / 30])) == pytest.approx(2.14479, abs=1e-4)
+
+
+def test_a_decile_of_few_clusters_gets_students_interval_for_those():
+    shop = np.arange(2000) // 10
+    noise = np.random.default_rng(0).normal(size=200)[shop]
+    data = pl.DataFrame({"shop": shop, "score": shop / 200, "arm": shop % 2, "y": noise})
+    found = Experiment(data, treatment="arm", outcome="y", cluster="shop")
+    ranked = Profile(found, robust_scores(found), data["score"].to_numpy(), 1)
+    best = ranked.deciles(Intervals(found, 0.95))[0].observed
+    # Ten clusters of each arm, or eleven if rounding lets the cut touch the next.
+    assert 2.22 < (best.high - best.value) / best.stderr < 2.27

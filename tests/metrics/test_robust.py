@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from liftwood.errors import LiftwoodWarning
+from liftwood.errors import LiftwoodError, LiftwoodWarning
 from liftwood.experiment import Experiment
 from liftwood.metrics.intervals import Intervals
 from liftwood.metrics.policy import policy_mean
@@ -51,10 +51,16 @@ def test_few_rows_are_not_modelled():
     assert not robust_scores(experiment(rows(100))).is_adjusted
 
 
-def test_a_feature_that_predicts_the_arm_is_not_adjusted_for():
+def test_a_feature_that_predicts_the_arm_is_refused():
     leaky = experiment(rows().with_columns(late=pl.col("y")), features=["x", "late"])
-    with pytest.warns(LiftwoodWarning, match="not adjusted .* 'late' predicts the arm"):
-        assert not robust_scores(leaky).is_adjusted
+    with pytest.raises(LiftwoodError, match="'late' predicts the arm"):
+        robust_scores(leaky)
+
+
+def test_a_feature_that_cannot_be_read_is_not_adjusted_for():
+    odd = experiment(rows().with_columns(items=pl.concat_list("x")), features=["x", "items"])
+    with pytest.warns(LiftwoodWarning, match="not adjusted .*'items'"):
+        assert not robust_scores(odd).is_adjusted
 
 
 def test_no_row_is_predicted_from_its_own_cluster():

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import liftwood as lw
+from liftwood.evaluation.wording import handed_out
 
 COST = {"discount": 0.5, "free_shipping": 0.3}
 
@@ -77,6 +78,18 @@ def test_verdicts_do_not_flatter(bench):
     assert "treats nobody" in judge(altered(bench.Design()), 0).verdict
     assert not constant.pays
     assert not backwards.pays
+
+
+def test_verdicts_say_when_the_rows_are_too_few(policy, campaign):
+    few = lw.datasets.make_campaign(45, random_state=3)
+    for judge in (policy.evaluate, policy.budget_curve, policy.segments):
+        assert judge(few).verdict.endswith("none of this can be relied on.")
+        assert not judge(campaign[1]).is_thin
+
+
+def test_shares_read_well_with_numbers_for_arms():
+    assert handed_out({"0": 0.004, "1": 0.996}) == "'0' to under 1% and '1' to over 99%"
+    assert handed_out({"0": 0.0, "1": 1.0}) == "'1' to 100%"
 
 
 def test_training_rows_and_bad_arguments_are_refused(policy, campaign):

@@ -9,12 +9,14 @@ import click
 
 from liftwood.cli import options
 from liftwood.cli.options import Keywords
-from liftwood.errors import LiftwoodError
+from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment
+from liftwood.experiment.propensity import propensity_columns
 from liftwood.models import UpliftModel
 from liftwood.models.estimator import Estimator
 from liftwood.storage import load
 from liftwood.tables import scan, source_files
+from liftwood.tables.frames import column_types
 
 _CLASSES = {
     "auto": "models.AutoUplift",
@@ -31,6 +33,12 @@ _CLASSES = {
     "cevae": "neural.CEVAE",
 }
 KINDS = list(_CLASSES)
+_WAYS_OUT = {
+    "id": "'' if they have none",
+    "cluster": "'' if each row was randomised on its own",
+    "weight": "'' if they count equally",
+    "propensity": "constant if every row had the same chances",
+}
 
 level_option = click.option("--level", default=0.95, show_default=True, help="Of the intervals.")
 adjust_option = click.option(
@@ -98,7 +106,25 @@ def read_experiment(
         usual |= {"outcome": known.outcome, "positive": known.positive}
     if not roles["minimize"]:
         keywords["goal"] = known.goal
+    rows = scan(data, schema=model.schema_, **read)
+    keywords = _with_design(keywords, known.design, list(column_types(rows)))
     if not keywords.keys() & {"features", "exclude"} and keywords.get("propensity") == "estimate":
         categories = [feature.name for feature in model.schema_.features if feature.is_category]
         usual |= {"features": model.features_, "categorical": categories}
-    return Experiment(scan(data, schema=model.schema_, **read), **usual | keywords)
+    return Experiment(rows, **usual | keywords)
+
+
+def _with_design(keywords: Keywords, design: Keywords, columns: list[str]) -> Keywords:
+    """Forgotten clusters would narrow the intervals, and forgotten chances bias the effects."""
+    kept = {role: design[role] for role in _WAYS_OUT if role in design and role not in keywords}
+    if kept.get("propensity") == "estimate" and "confounders" in design:
+        kept["confounders"] = design["confounders"]
+    for role, way_out in _WAYS_OUT.items():
+        used = kept.get(role)
+        needed = propensity_columns(used) if role == "propensity" else [used] * bool(used)
+        if missing := [name for name in needed if name not in columns]:
+            raise LiftwoodError(
+                f"The model was fitted with the {role} column {quoted(missing)}, which these rows "
+                f"lack. Name theirs with --{role}, or give --{role} {way_out}."
+            )
+    return kept | keywords | {role: None for role in _WAYS_OUT if keywords.get(role) == ""}

@@ -21,7 +21,7 @@ from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import Intervals, is_thin
 from liftwood.metrics.policy import Mean
 from liftwood.metrics.ranking import Ranking
-from liftwood.metrics.robust import robust_scores
+from liftwood.metrics.robust import RobustScores, robust_scores
 
 _JUDGED_SHARE = 0.5
 # When only the response model needs rows to learn from.
@@ -29,11 +29,22 @@ _JUDGED_SHARE_IF_FITTED = 0.75
 _MOST_MODELS = 50
 
 
-class _Record(NamedTuple):
+class Record(NamedTuple):
     """One model's figures, with each row's influence on them."""
 
     policy_value: Mean
     qini: Mean
+
+    @classmethod
+    def of(cls, effects: Floats, test: Experiment, scores: RobustScores) -> "Record":
+        """`effects` has a column for each treated arm."""
+        qinis = [
+            Ranking(test, predicted, arm, scores, by_row=True).paired_qini()
+            for arm, predicted in zip(test.arms[1:], effects.T, strict=True)
+        ]
+        values, influences = zip(*qinis, strict=True)
+        value = scores.mean(scores.under(best_arms(effects, test.sign)))
+        return cls(value, Mean(float(np.mean(values)), np.mean(influences, axis=0)))
 
 
 def compare(
@@ -145,13 +156,8 @@ def _compared(
     records, standings = {}, {}
     for name, predicted in effects.items():
         by_arm = dict(zip(arms[1:], predicted.T, strict=True))
-        qinis = [
-            Ranking(test, by_arm[arm], arm, scores, by_row=True).paired_qini() for arm in by_arm
-        ]
-        value = scores.mean(scores.under(best_arms(predicted, sign)))
-        values, influences = zip(*qinis, strict=True)
-        records[name] = _Record(value, Mean(float(np.mean(values)), np.mean(influences, axis=0)))
-        qini = intervals.from_influences(*records[name].qini)
+        records[name] = Record.of(predicted, test, scores)
+        value, qini = records[name].policy_value, intervals.from_influences(*records[name].qini)
         standings[name] = Standing(
             policy_value=intervals.from_influences(*value),
             personalising_gain=offers.gain(value),
@@ -164,7 +170,7 @@ def _compared(
             },
             modified_uplift_curve=modified_uplift_curve(test, scores, predicted, intervals),
         )
-    differences = _differences(records, intervals)
+    differences = paired_differences(records, intervals)
     decided_by, leader, tied = _decision(standings, differences, sign, intervals)
     return Comparison(
         rows=len(test),
@@ -186,7 +192,7 @@ def _compared(
     )
 
 
-def _differences(records: dict[str, _Record], intervals: Intervals) -> list[Difference]:
+def paired_differences(records: dict[str, Record], intervals: Intervals) -> list[Difference]:
     return [
         Difference(
             first,

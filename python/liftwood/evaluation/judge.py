@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
@@ -69,10 +70,19 @@ def evaluate(
         arm: estimate(value.less(everyone[0]))
         for arm, value in zip(arms[1:], everyone[1:], strict=True)
     }
-    by_arm = {
-        arm: _arm_figures(experiment, scores, effects[:, code - 1], code, intervals)
-        for code, arm in enumerate(arms[1:], start=1)
-    }
+    predicted = dict(enumerate(effects.T, start=1))
+
+    def autoc(code: int) -> Estimate:
+        return estimate(autoc_mean(predicted[code], sign, scores.effects(code), scores.weights))
+
+    # These sort and sum in NumPy, which uses one core, and need nothing from each other.
+    with ThreadPoolExecutor(1) as beside:
+        autocs = beside.map(autoc, predicted)
+        curve = beside.submit(modified_uplift_curve, experiment, scores, effects, intervals)
+        by_arm = {
+            arms[code]: _arm_figures(experiment, scores, column, code, intervals)
+            for code, column in predicted.items()
+        }
     choices = best_arms(effects, sign)
     shares = np.bincount(choices, scores.weights, len(arms))
     recommended, offers = (
@@ -97,6 +107,7 @@ def evaluate(
         is_thin=is_thin(experiment),
         top_share=_TOP_SHARE,
         average_effect=average_effect,
+        autoc=dict(zip(arms[1:], autocs, strict=True)),
         **fields,
         helpful_arms=clear(average_effect, sign),
         well_ranked_arms=clear(fields["qini"], 1),
@@ -107,7 +118,7 @@ def evaluate(
         policy_gain=estimate(recommended.less(everyone[0])),
         best_single_arm=arms[offers.best],
         personalising_gain=offers.gain(recommended),
-        modified_uplift_curve=modified_uplift_curve(experiment, scores, effects, intervals),
+        modified_uplift_curve=curve.result(),
     )
 
 
@@ -117,12 +128,10 @@ def _arm_figures(
     """One treated arm's entry in each field of `Evaluation` that rests on its predictions."""
     ranking = Ranking(experiment, effects, experiment.arms[code], scores)
     profile = Profile(experiment, scores, effects, code)
-    autoc = autoc_mean(effects, experiment.sign, scores.effects(code), scores.weights)
     return {
         "predicted_effect": intervals.from_influences(*Mean.of(effects, scores.weights)),
         "qini": ranking.area(intervals, qini=True),
         "auuc": ranking.area(intervals, qini=False),
-        "autoc": intervals.from_influences(*autoc),
         "top_uplift": ranking.effect_in_top(intervals, _TOP_SHARE),
         "calibration": calibration(scores, effects, code, intervals),
         "deciles": profile.deciles(intervals),

@@ -18,7 +18,7 @@ from liftwood.evaluation.display import (
 )
 from liftwood.evaluation.saved import restored
 from liftwood.evaluation.single_offers import direction
-from liftwood.evaluation.wording import THIN, Wording, judged_on, listed, single_offer
+from liftwood.evaluation.wording import THIN, Wording, handed_out, judged_on, listed, single_offer
 from liftwood.experiment.goals import sign_of
 from liftwood.metrics import Estimate
 from liftwood.metrics.bands import Curve, Decile
@@ -170,9 +170,8 @@ class Evaluation(Result):
             for arm in self.arms[1:]
         ]
         policies = Table((f"Mean {self.outcome} with", *columns), self._policy_lines())
-        shares = ", ".join(f"{arm} {share:.0%}" for arm, share in self.recommended_share.items())
         deciles = [self._decile_grid(arm) for arm in self.arms[1:] if self.calibration[arm].slope]
-        advice = f"The model recommends: {shares}."
+        advice = Prose(f"The model gives {handed_out(self.recommended_share)} of the rows.")
         return [Prose(self.verdict), summary, policies, advice, *tables, *deciles]
 
     def _arm_lines(self, arm: str) -> list[Line]:

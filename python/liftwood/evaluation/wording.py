@@ -1,12 +1,13 @@
 """Figures as they read in a verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 
 THIN = " An arm has so few rows, clusters or events that none of this can be relied on."
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,19 @@ def single_offer(arm: str, control: str) -> str:
     return "treating nobody" if arm == control else f"giving everyone {arm!r}"
 
 
+def handed_out(shares: Mapping[str, float]) -> str:
+    """Such as "'mail' to 93% and 'call' to 7%". Only all the rows count as 100%."""
+    percents = {arm: f"{share:.0%}" for arm, share in shares.items() if share > _ROUNDING}
+    near = {"0%": "under 1%", "100%": "over 99%"} if len(percents) > 1 else {}
+    return _joined(f"{arm!r} to {near.get(text, text)}" for arm, text in percents.items())
+
+
 def listed(names: Sequence[str]) -> str:
-    *others, last = map(repr, names)
+    return _joined(map(repr, names))
+
+
+def _joined(phrases: Iterable[str]) -> str:
+    *others, last = phrases
     return f"{', '.join(others)} and {last}" if others else last
 
 

@@ -24,6 +24,7 @@ from liftwood.experiment.propensity import (
     own_chances,
     propensity_columns,
     read_propensities,
+    rule_by_row,
 )
 from liftwood.experiment.provenance import Ancestor, Provenance
 from liftwood.experiment.roles import Names
@@ -125,6 +126,8 @@ class Experiment:
         self._ancestors: tuple[Ancestor, ...] = ()
         #: None (randomised, for `fit` to test), "constant", "estimate" or "given".
         self.propensity = "given" if isinstance(propensity, Mapping) else propensity
+        #: What makes the chances differ by row, as `propensity=` would take it for more such rows.
+        self.propensity_rule = rule_by_row(propensity)
         self._chances: Floats | None = None
         if isinstance(propensity, Mapping):
             self._chances = read_propensities(propensity, table, self._arms)

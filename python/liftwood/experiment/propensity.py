@@ -12,6 +12,7 @@ from liftwood.arguments import number
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment.arms import Arms
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, read_only
+from liftwood.tables import spell_value
 
 Propensity: TypeAlias = str | Mapping[Any, Any] | None
 
@@ -34,6 +35,19 @@ def propensity_columns(propensity: object) -> list[str]:
         "which fit tests), 'constant' (the same, untested), 'estimate', or each treated arm's "
         "probability as {arm: probability or column name}."
     )
+
+
+def rule_by_row(propensity: Propensity) -> Propensity:
+    """In plain values. None for constant chances, and for arrays, which fit no other rows."""
+    if not isinstance(propensity, Mapping):
+        return propensity if propensity == "estimate" else None
+    is_plain = all(isinstance(source, str | Real) for source in propensity.values())
+    if not is_plain or not propensity_columns(propensity):
+        return None
+    return {
+        spell_value(arm): source if isinstance(source, str) else float(source)
+        for arm, source in propensity.items()
+    }
 
 
 def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> Floats:

@@ -37,6 +37,10 @@ _SCATTER_LEAST_Z = 7.0
 _SCATTER_LEAST_EXPECTED = 5.0
 
 
+class NotRandomisedError(LiftwoodError):
+    """The features predict the arm, and no propensities allow for that."""
+
+
 @dataclass(frozen=True)
 class _Suspect:
     feature: int
@@ -192,7 +196,8 @@ def _described(suspect: _Suspect, experiment: "Experiment", is_category: bool) -
     others = (table.in_arm - table.in_both) / (table.rows - table.in_set)
     return (
         f"{experiment.arms[suspect.arm]!r} has {table.in_both / table.in_set:.1%} of the "
-        f"{table.in_set:,.0f} rows {rows} and {others:.1%} of the rest"
+        f"{table.in_set:,.0f} rows {rows} and {others:.1%} of the other "
+        f"{table.rows - table.in_set:,.0f}"
     )
 
 
@@ -200,9 +205,9 @@ def refusal(experiment: "Experiment", findings: dict[str, str]) -> LiftwoodError
     (worst, evidence), *others = findings.items()
     also = f" The same goes for {quoted(name for name, _ in others)}." if others else ""
     clusters = "" if experiment.cluster else "- If whole groups were randomised, name cluster=.\n"
-    return LiftwoodError(
+    return NotRandomisedError(
         f"The arms of {experiment.treatment!r} do not look randomised. The feature {worst!r} "
-        f"predicts the arm: {evidence}.{also} Effects fitted on this would be biased.\n"
+        f"predicts the arm: {evidence}.{also} Effects found in this would be biased.\n"
         "- If a column was measured after treatment, exclude it (exclude=, --exclude).\n"
         "- If the chance of treatment differed between rows, give it as "
         "propensity={arm: column}, or have it estimated: propensity='estimate'.\n"

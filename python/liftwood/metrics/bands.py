@@ -1,6 +1,7 @@
 """Curves with bands, and effects by decile, in a size that does not grow with the rows."""
 
 from dataclasses import asdict, dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,8 @@ class Profile:
         channels = [treated.astype(np.float64), of_treated, residuals - of_treated]
         self._slices = Slices(order, channels, experiment.group_codes)
         self._order, self._effects, self._sign = order, effects, experiment.sign
+        self._treated = treated
+        self._clusters = None if experiment.cluster is None else experiment.group_codes
 
     def curve(self, intervals: Intervals, *, qini: bool) -> Curve:
         sums = self._slices.sums
@@ -87,12 +90,23 @@ class Profile:
         ends = SHARES[cuts] * order.reached[-1]
         totals = np.interp(ends, order.reached, np.append(0, by_block.cumsum()))
         predicted = (np.diff(totals) / np.diff(ends)).tolist()
+        parts = [self._between(start, end, intervals) for start, end in pairwise(ends)]
         return [
-            Decile(mean, intervals.from_variance(lift, variance) if is_known else None)
-            for mean, lift, variance, is_known in zip(
-                predicted, lifts, variances, known, strict=True
+            Decile(mean, part.from_variance(lift, variance) if is_known else None)
+            for mean, lift, variance, is_known, part in zip(
+                predicted, lifts, variances, known, parts, strict=True
             )
         ]
+
+    def _between(self, start: float, end: float, intervals: Intervals) -> Intervals:
+        """A slice of the weight may hold few clusters, however many there are in all."""
+        if self._clusters is None:
+            return intervals
+        order = self._order
+        first = np.searchsorted(order.reached, start, side="right") - 1
+        rows = order.rows[order.edges[first] : order.edges[np.searchsorted(order.reached, end)]]
+        clusters, treated = self._clusters[rows], self._treated[rows]
+        return intervals.of_part(min(len(np.unique(clusters[arm])) for arm in (treated, ~treated)))
 
 
 def _lifts(sums: Floats) -> tuple[Floats, Floats, Mask]:

@@ -1,5 +1,6 @@
 """From the influence of each row on a value to an interval around it."""
 
+import copy
 import math
 from statistics import NormalDist
 
@@ -38,6 +39,13 @@ class Intervals:
             if message := few_clusters(experiment, draws):
                 warn(message)
         self._quantile = self._quantile_of((1 - self.level) / 2)
+
+    def of_part(self, clusters: int) -> "Intervals":
+        """For a figure that rests on only this many clusters of some arm."""
+        part = copy.copy(self)
+        part._freedom = max(clusters - 1, 1)
+        part._quantile = part._quantile_of((1 - self.level) / 2)
+        return part
 
     def from_variance(self, value: float, variance: float) -> Estimate:
         """`variance` is the sum of the squared influences of the draws."""

@@ -15,6 +15,7 @@ from liftwood.experiment.columns import Floats, Mask, read_only
 from liftwood.experiment.hashing import random_keys
 from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
+from liftwood.experiment.randomisation import NotRandomisedError
 from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import draws_in_arms
 from liftwood.metrics.policy import Mean, within_arms
@@ -112,6 +113,9 @@ def _folds(experiment: Experiment) -> CrossFit | None:
     count = 2 if experiment.arm_counts.min() >= _MOST_ROWS_LEARNED_IN_ARM / 3 else 4
     try:
         return cross_fit(experiment, 0, thread_count(), count, progress=False)
+    except NotRandomisedError:
+        # Plain means would be just as biased, so there is nothing to fall back on.
+        raise
     except LiftwoodError as error:
         warn(f"The estimates are not adjusted for the features of the judged rows. {error}")
         return None

@@ -26,12 +26,22 @@ class Roles:
     goal: str
     #: Control first.
     arms: tuple[str, ...]
+    #: Any `id`, `cluster`, `weight`, `propensity` and `confounders`, as keywords of `Experiment`.
+    design: dict[str, Any] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, experiment: Experiment) -> "Roles":
         positive = None if experiment.positive is None else spell_value(experiment.positive)
         arms = tuple(experiment.arms)
-        return cls(experiment.treatment, experiment.outcome, positive, experiment.goal, arms)
+        design = {
+            "id": experiment.id,
+            "cluster": experiment.cluster,
+            "weight": experiment.weight,
+            "propensity": experiment.propensity_rule,
+            "confounders": list(experiment.confounders),
+        }
+        used = {keyword: value for keyword, value in design.items() if value}
+        return cls(experiment.treatment, experiment.outcome, positive, experiment.goal, arms, used)
 
     @property
     def sign(self) -> float:

@@ -11,6 +11,8 @@ from liftwood.errors import LiftwoodError
 from liftwood.evaluation.display import Block, Grid, Prose, Result, figure, three_digits
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
+from liftwood.evaluation.wording import THIN
+from liftwood.metrics.intervals import is_thin
 from liftwood.policy.heldout import HeldOut
 from liftwood.policy.prices import money
 
@@ -43,6 +45,8 @@ class BudgetCurve(Result):
     full_profit: Estimate
     #: The least of these budgets whose profit is not clearly below `full_profit`, if any.
     enough: float | None
+    #: Whether an arm has too few rows, clusters or events for the intervals to hold.
+    is_thin: bool = False
 
     @classmethod
     def of(cls, held: HeldOut, budgets: list[float] | None) -> "BudgetCurve":
@@ -70,10 +74,14 @@ class BudgetCurve(Result):
             if enough is None and held.difference(full, profit).low <= 0:
                 enough = budget
         size, level = len(held.experiment), held.intervals.level
-        return cls(size, level, pl.DataFrame(points), held.most, held.estimate(full), enough)
+        frame, is_few = pl.DataFrame(points), is_thin(held.experiment)
+        return cls(size, level, frame, held.most, held.estimate(full), enough, is_few)
 
     @property
     def verdict(self) -> str:
+        return self._finding() + THIN * self.is_thin
+
+    def _finding(self) -> str:
         if self.full_spend == 0 and self.full_profit.stderr == 0:
             return "No offer is expected to pay for itself, so the policy spends nothing."
         found = (
@@ -101,6 +109,7 @@ class BudgetCurve(Result):
             "full_spend": self.full_spend,
             "full_profit": self.full_profit.to_dict(),
             "enough": self.enough,
+            "is_thin": self.is_thin,
             "points": self.frame.to_dicts(),
         }
 

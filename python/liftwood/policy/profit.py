@@ -5,8 +5,10 @@ from typing import Any
 
 from liftwood.evaluation.display import Block, Line, Prose, Result, Table, three_digits
 from liftwood.evaluation.single_offers import SingleOffers
+from liftwood.evaluation.wording import THIN, handed_out
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
+from liftwood.metrics.intervals import is_thin
 from liftwood.policy.heldout import HeldOut, snapped
 
 _MOST_UNCOVERED = 0.05
@@ -55,6 +57,8 @@ class PolicyEvaluation(Result):
     random_targeting: Estimate
     against_random: Estimate
     forecast: Forecast | None = None
+    #: Whether an arm has too few rows, clusters or events for the intervals to hold.
+    is_thin: bool = False
 
     @classmethod
     def of(
@@ -81,6 +85,7 @@ class PolicyEvaluation(Result):
             random_targeting=held.estimate(at_random),
             against_random=held.difference(profit, at_random),
             forecast=forecast,
+            is_thin=is_thin(held.experiment),
         )
 
     @property
@@ -95,6 +100,9 @@ class PolicyEvaluation(Result):
 
     @property
     def verdict(self) -> str:
+        return self._finding() + THIN * self.is_thin
+
+    def _finding(self) -> str:
         if self.forecast is not None and not self.forecast.is_reliable:
             return (
                 "The overlap is too poor to tell what the policy would earn: "
@@ -158,12 +166,11 @@ class PolicyEvaluation(Result):
                 ("conversions, expected", self.expected_conversion_cost),
                 ("conversions, observed", self.conversion_cost),
             ]
-        shares = ", ".join(f"{arm} {share:.0%}" for arm, share in self.shares.items())
         return [
             Prose(self.verdict),
             Table(("Profit per row against", *columns), gains),
             Table(("Cost per row", "", ""), costs),
-            Prose(f"The policy gives: {shares}. {setting}"),
+            Prose(f"The policy gives {handed_out(self.shares)} of the rows. {setting}"),
         ]
 
 

@@ -12,6 +12,8 @@ from liftwood.evaluation.display import Block, Line, Prose, Result, Table
 from liftwood.experiment.columns import Mask
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
+from liftwood.evaluation.wording import THIN, handed_out
+from liftwood.metrics.intervals import is_thin
 from liftwood.policy.heldout import Allotment, HeldOut, over
 from liftwood.policy.profit import budget_phrase
 
@@ -67,6 +69,8 @@ class Segments(Result):
     budget_per_row: float | None
     #: Those that the model expects most of come first. Every row is in one.
     segments: list[Segment]
+    #: Whether an arm has too few rows, clusters or events for the intervals to hold.
+    is_thin: bool = False
 
     @classmethod
     def of(
@@ -76,8 +80,8 @@ class Segments(Result):
         hoped = (allotment.shares * held.predicted.profit).sum(axis=0)
         ranked = sorted(rules, key=lambda rule: -np.average(hoped, weights=held.weights * rule[1]))
         segments = [Segment.of(held, allotment, *rule) for rule in ranked]
-        experiment = held.experiment
-        return cls(len(experiment), held.intervals.level, experiment.outcome, budget, segments)
+        test, level = held.experiment, held.intervals.level
+        return cls(len(test), level, test.outcome, budget, segments, is_thin(test))
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -94,6 +98,9 @@ class Segments(Result):
 
     @property
     def verdict(self) -> str:
+        return self._finding() + THIN * self.is_thin
+
+    def _finding(self) -> str:
         if len(self.segments) == 1:
             return "No simple rule tells apart rows for which the model expects different profits."
         # Looking at several segments gives chance several tries.
@@ -119,11 +126,10 @@ class Segments(Result):
     def _blocks(self) -> list[Block]:
         blocks: list[Block] = [Prose(self.verdict)]
         for segment in self.segments:
-            given = segment.shares.items()
-            gets = ", ".join(f"{arm} {share:.0%}" for arm, share in given if share >= 0.005)
+            gets = handed_out(segment.shares)
             lines: list[Line] = [(f"effect of {arm}", e) for arm, e in segment.effects.items()]
             heading = (f"{segment.share:.0%} of the rows", "estimate", interval_name(self.level))
-            blocks.append(Prose(f"Where {segment.rule}, the policy gives: {gets}."))
+            blocks.append(Prose(f"Where {segment.rule}, the policy gives {gets}."))
             blocks.append(Table(heading, [*lines, ("profit per row", segment.profit)]))
         setting = f"Judged on {self.rows:,} held-out rows, {budget_phrase(self.budget_per_row)}."
         return [*blocks, Prose(f"Effects are on {self.outcome!r}. {setting}")]

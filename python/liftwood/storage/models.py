@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -127,8 +127,8 @@ def _boosted(sections: Sections) -> Boosted:
 
 def read_fitted(sections: Sections, others: Sequence[Source] = ()) -> Fitted:
     """`others` are the sources that follow the trees."""
-    stored = json.loads(sections["roles"])
-    roles = Roles(**{**stored, "arms": tuple(map(str, stored["arms"]))})
+    stored = Roles(**json.loads(sections["roles"]))
+    roles = replace(stored, arms=tuple(map(str, stored.arms)), design={**stored.design})
     if roles.goal not in ("max", "min") or not 2 <= len(roles.arms) == len(set(roles.arms)):
         raise ValueError("its goal or its arms make no sense")
     provenance = Provenance.from_dict(json.loads(sections["provenance"]))

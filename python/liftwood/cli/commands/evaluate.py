@@ -29,8 +29,8 @@ def evaluate(
 ) -> None:
     """Judge a saved MODEL on rows of DATA that it was not fitted on.
 
-    The treatment, control, outcome and goal are the model's unless flags say otherwise. Without
-    DATA, print the evaluation that `fit` kept in the file.
+    Every role, clusters and propensities included, is the model's unless a flag says otherwise.
+    Without DATA, print the evaluation that `fit` kept in the file.
     """
     fitted = judging.load_uplift_model(model)
     if data:

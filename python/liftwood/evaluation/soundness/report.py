@@ -145,7 +145,7 @@ class Soundness(Result):
         rows = [(f"  {row.feature}", row.of, row.arm, f"{row.difference:+z.3f}") for row in shown]
         hidden = len(self.balance) - len(shown)
         note = "Differences from the control are in standard deviations; 0.1 starts to matter."
-        note += f" The other {_counted(hidden, 'feature')} differ less." * bool(hidden)
+        note += f" Left out, with less: {_counted(hidden, 'feature')}." * bool(hidden)
         return [Grid(("Balance", "of", "in", "difference"), rows, left=3), Prose(note)]
 
 
