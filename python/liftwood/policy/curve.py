@@ -9,9 +9,9 @@ import polars as pl
 
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation.display import Block, Grid, Prose, Result, figure, three_digits
+from liftwood.evaluation.wording import THIN
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
-from liftwood.evaluation.wording import THIN
 from liftwood.metrics.intervals import is_thin
 from liftwood.policy.heldout import HeldOut
 from liftwood.policy.prices import money

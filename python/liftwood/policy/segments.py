@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from liftwood.evaluation.display import Block, Line, Prose, Result, Table
+from liftwood.evaluation.wording import THIN, handed_out
 from liftwood.experiment.columns import Mask
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
-from liftwood.evaluation.wording import THIN, handed_out
 from liftwood.metrics.intervals import is_thin
 from liftwood.policy.heldout import Allotment, HeldOut, over
 from liftwood.policy.profit import budget_phrase
