@@ -193,5 +193,7 @@ def test_score_files_holds_one_budget_over_all_files(policy, rows, tmp_path):
     for at, part in enumerate(ranked.iter_slices(500)):
         part.write_parquet(tmp_path / f"part-{at}.parquet")
     output = tmp_path / "arms.arrow"
-    assert lw.score_files(policy, tmp_path / "part-*.parquet", output, "age", budget=90) == 2_000
+    assert (
+        lw.score_files(policy, tmp_path / "part-*.parquet", output, "age", budget=90).rows == 2_000
+    )
     assert_frame_equal(pl.read_ipc(output), policy.assign(ranked, budget=90, keep="age"))

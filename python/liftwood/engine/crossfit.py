@@ -109,6 +109,17 @@ class CrossFit:
         self.memo.update({key: fits[at] for at, key in enumerate(keys) if key is not None})
         return [fits[at] for at in range(len(tasks))]
 
+    def subset(self, chosen: Mask, source: Frame) -> "CrossFit":
+        """The `chosen` rows, whose values are in `source`, in the same bins and folds."""
+        return replace(
+            self,
+            rows=replace(self.rows, matrix=self.rows.matrix[chosen]),
+            source=source,
+            folds=self.folds[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            memo={},
+        )
+
     def _models(self, task: Task) -> int:
         stops_early = isinstance(task.learner, Recipe) and task.learner.patience is not None
         return self.fold_count if task.is_crossed or stops_early else 1

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftwood.engine import Binned, CrossFit, ForestSettings, Predictor, Term, fit_forest
-from liftwood.engine.crossfit import within
+from liftwood.engine import Binned, CrossFit, ForestSettings, Predictor, Recipe, Term, fit_forest
 from liftwood.experiment import Experiment
-from liftwood.experiment.columns import Floats
+from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
 from liftwood.models.fitted import trial_of
@@ -17,6 +16,9 @@ from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair, overlap_weights
 # On this many rows a quick model centres about as well as a thorough one.
 _MANY_ROWS = 50_000
 _QUICK = replace(NUISANCE, rounds=40, learning_rate=0.4, patience=4)
+# Boosting copies its rows, and more than these would centre no better.
+_MOST_ROWS_TO_CENTRE = 1_000_000
+_FEWEST_SAMPLED = 200
 _FEWEST_DRAWS = 10
 _FEWEST_EVENTS = 5
 
@@ -30,17 +32,36 @@ def grow_causal_forest(
 ) -> tuple[Growth, Binned]:
     recipe, count = (_QUICK, 2) if len(experiment) > _MANY_ROWS else (NUISANCE, None)
     folds = cross_fit(experiment, settings.seed, threads, count, progress, most_bins)
-    # What is left of an outcome then depends on the row's effects but not on its propensities,
-    # so that errors in those matter only to second order.
-    (centre,) = folds.fit(Outcomes(experiment, recipe, experiment.is_binary).balanced())
-    residuals = experiment.outcomes - centre.predictions
+    centre, residuals = _centred(experiment, folds, recipe)
     trial = replace(
         trial_of(experiment, True), outcomes=residuals, weights=overlap_weights(experiment, folds)
     )
-    growth = Growth(fit_forest(folds.rows, trial, settings, threads, progress), centre.term)
+    growth = Growth(fit_forest(folds.rows, trial, settings, threads, progress), centre)
     biases = _biases(experiment, folds, residuals, growth.outputs()[1:])
     details = {"paired": True, "too_thin": _too_thin(experiment)}
     return replace(growth, biases=biases, details=details), folds.rows
+
+
+def _centred(experiment: Experiment, folds: CrossFit, recipe: Recipe) -> tuple[Term, Floats]:
+    """A model of the outcome, and what it leaves of each row's.
+
+    That depends on the row's effects but not on its propensities, so errors in those matter only
+    to second order.
+    """
+    task = Outcomes(experiment, recipe, experiment.is_binary).balanced()
+    if len(experiment) > _MOST_ROWS_TO_CENTRE:
+        task = replace(task, rows=_sample(experiment, _MOST_ROWS_TO_CENTRE, folds.seed), name=None)
+    (centre,) = folds.fit(task)
+    return centre.term, experiment.outcomes - centre.predictions
+
+
+def _sample(experiment: Experiment, size: int, seed: int) -> Mask:
+    """About `size` of the rows that have weight, with enough of each arm."""
+    codes, weights = experiment.arm_codes, experiment.weights
+    counts = experiment.arm_counts if weights is None else np.bincount(codes[weights > 0])
+    shares = np.maximum(size / counts.sum(), _FEWEST_SAMPLED / counts).astype(np.float32)
+    chosen = np.random.default_rng(seed).random(len(codes), dtype=np.float32) < shares[codes]
+    return chosen if weights is None else chosen & (weights > 0)
 
 
 def _too_thin(experiment: Experiment) -> str | None:
@@ -64,16 +85,16 @@ def _biases(
     A forest flattens slopes, most of all at the edges of the data. Little bags measure only its
     variance, so intervals also need this.
     """
-    share = _MANY_ROWS / len(experiment)
-    chosen = np.random.default_rng(folds.seed).random(len(experiment)) < share
+    arm_counts = experiment.arm_counts
+    if len(experiment) > _MANY_ROWS:
+        chosen = _sample(experiment, _MANY_ROWS, folds.seed)
+        experiment, residuals = experiment._subset(chosen), residuals[chosen]
+        folds = folds.subset(chosen, experiment.source)
     predicted = np.zeros((len(experiment.arms), len(experiment)))
-    forest = Predictor.of(folds.rows.binning, effects)
-    predicted[1:, chosen] = forest.of_binned(folds.rows.matrix, chosen, folds.threads)
+    forest, everyone = Predictor.of(folds.rows.binning, effects), np.ones(len(experiment), np.bool_)
+    predicted[1:] = forest.of_binned(folds.rows.matrix, everyone, folds.threads)
     # The outcomes were centred on the average arm, so the forest's effects are too.
-    predicted -= np.average(predicted, axis=0, weights=experiment.arm_counts)
+    predicted -= np.average(predicted, axis=0, weights=arm_counts)
     missed = residuals - own_chances(predicted, experiment.arm_codes)
-    tasks = (
-        pair.r_task(ADDITIVE, missed, within(chosen, None) if pair.weights[chosen].any() else 1.0)
-        for pair in Pair.all_of(experiment, folds)
-    )
+    tasks = (pair.r_task(ADDITIVE, missed) for pair in Pair.all_of(experiment, folds))
     return [fit.term for fit in folds.fit(*tasks)]
