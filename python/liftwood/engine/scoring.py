@@ -16,7 +16,7 @@ from liftwood.engine.formula import Computed, Source, Term, compiled
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables import Column, Frame, column, require_columns
 
-__all__ = ["Census", "Compute", "Predictor", "Present", "Scores"]
+__all__ = ["Census", "Compute", "Predictor", "Present", "Scores", "refuse_clashes"]
 
 Scores = NDArray[np.float64]
 #: Turns outputs x rows into the columns that a user asked for.
@@ -137,11 +137,11 @@ class Predictor:
         require_columns(frame, keep, "keep")
         if isinstance(frame, pl.DataFrame):
             scores = present(self.array(frame, compute, threads, census))
-            _refuse_clashes(keep, scores.columns)
+            refuse_clashes(keep, scores.columns)
             return pl.DataFrame({name: frame.get_column(name) for name in keep} | scores.to_dict())
         nothing = pl.DataFrame(schema=frame.collect_schema())
         types = present(self.array(nothing, compute, 1, census)).schema
-        _refuse_clashes(keep, types.names())
+        refuse_clashes(keep, types.names())
 
         def score(rows: pl.Series) -> pl.Series:
             # polars already runs a batch on each core.
@@ -153,7 +153,7 @@ class Predictor:
         return frame.select(*map(column, keep), scored.alias(bundle)).unnest(bundle)
 
 
-def _refuse_clashes(keep: list[str], scores: list[str]) -> None:
+def refuse_clashes(keep: list[str], scores: list[str]) -> None:
     if clashing := [name for name in keep if name in scores]:
         raise LiftwoodError(
             f"The keep column {quoted(clashing)} has the name of a column of scores. "

@@ -29,6 +29,7 @@ def grow_causal_forest(
     most_bins: int,
     threads: int,
     progress: bool | None,
+    bias_rows: int = _MANY_ROWS,
 ) -> tuple[Growth, Binned]:
     recipe, count = (_QUICK, 2) if len(experiment) > _MANY_ROWS else (NUISANCE, None)
     folds = cross_fit(experiment, settings.seed, threads, count, progress, most_bins)
@@ -37,7 +38,7 @@ def grow_causal_forest(
         trial_of(experiment, True), outcomes=residuals, weights=overlap_weights(experiment, folds)
     )
     growth = Growth(fit_forest(folds.rows, trial, settings, threads, progress), centre)
-    biases = _biases(experiment, folds, residuals, growth.outputs()[1:])
+    biases = _biases(experiment, folds, residuals, growth.outputs()[1:], bias_rows)
     details = {"paired": True, "too_thin": _too_thin(experiment)}
     return replace(growth, biases=biases, details=details), folds.rows
 
@@ -78,7 +79,7 @@ def _too_thin(experiment: Experiment) -> str | None:
 
 
 def _biases(
-    experiment: Experiment, folds: CrossFit, residuals: Floats, effects: list[Term]
+    experiment: Experiment, folds: CrossFit, residuals: Floats, effects: list[Term], rows: int
 ) -> list[Term]:
     """What the forest misses of each effect, as far as a sparse additive model can tell.
 
@@ -86,8 +87,8 @@ def _biases(
     variance, so intervals also need this.
     """
     arm_counts = experiment.arm_counts
-    if len(experiment) > _MANY_ROWS:
-        chosen = _sample(experiment, _MANY_ROWS, folds.seed)
+    if len(experiment) > rows:
+        chosen = _sample(experiment, rows, folds.seed)
         experiment, residuals = experiment._subset(chosen), residuals[chosen]
         folds = folds.subset(chosen, experiment.source)
     predicted = np.zeros((len(experiment.arms), len(experiment)))

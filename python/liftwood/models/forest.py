@@ -81,10 +81,14 @@ class UpliftForest(GrownModel):
             # Honest leaves do not flatter noise, so they can be small, and have less bias for it.
             features = len(experiment.features)
             root = math.ceil(math.sqrt(features))
-            leaf = max(5, round(math.sqrt(len(experiment) * _tail_weight(experiment)) / 6))
+            rows = self._rows_of_forest(experiment)
+            leaf = max(5, round(math.sqrt(rows * _tail_weight(experiment)) / 6))
             usual = [None, leaf, max(root, min(math.ceil(features / 2), root + 20))]
         given = super()._sizes(experiment)
         return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
+
+    def _rows_of_forest(self, experiment: Experiment) -> int:
+        return len(experiment)
 
     def _sampling(self) -> dict[str, Any]:
         is_causal, is_honest = self.criterion == "causal", self._is_honest

@@ -92,7 +92,7 @@ impl Sample {
                     promote(marks, ELIGIBLE, (part(share, size).max(1), size), random);
                 }
                 Sampling::Honest { share, estimating, paired } => {
-                    let eligible = if paired { part(0.5, size).max(2) } else { size };
+                    let eligible = if paired { part(share.max(0.5), size).max(2) } else { size };
                     promote(marks, LEFT_OUT, (eligible, size), shared);
                     let drawn = part(share, size).clamp(2, eligible);
                     promote(marks, ELIGIBLE, (drawn, eligible), random);
