@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.engine.bins import Binned
+from liftwood.engine.design import Design
 from liftwood.engine.formula import Term, constant, outputs_of, weighted
 from liftwood.engine.learning import Job, Recipe, learn, score_rows
 from liftwood.engine.numbers import reach_of
-from liftwood.engine.outside import Design, Floats, OutsideLearner, OutsideModel, with_arms
+from liftwood.engine.outside import Floats, OutsideLearner, OutsideModel, with_arms
 from liftwood.tables import Frame, collect, column
 
 Learner = Recipe | OutsideLearner

@@ -2,90 +2,18 @@
 
 import hashlib
 import pickle
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.engine.numbers import reach_of
+from liftwood.engine.design import Design
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Column, Schema
 
 Floats = NDArray[np.float64]
 
-# Each level costs a dense column. Rarer ones share the row of zeros.
-_MOST_LEVELS = 64
-# In standard deviations. Some estimators overflow long before a float does.
-_LARGEST = 1e6
 _CLASS_WEIGHTS = ("class_weight", "is_unbalance", "scale_pos_weight")
-
-
-@dataclass(frozen=True)
-class _Scale:
-    """Standardises numbers. Infinities count as the most extreme finite values of training."""
-
-    low: float
-    high: float
-    centre: float
-    spread: float
-
-    @classmethod
-    def of(cls, numbers: Floats) -> "_Scale":
-        finite = numbers[np.isfinite(numbers)] if np.isfinite(numbers).any() else np.zeros(1)
-        reach = reach_of(finite)
-        centre, spread = float((finite / reach).mean()), float((finite / reach).std())
-        return cls(
-            float(finite.min()), float(finite.max()), centre * reach, (spread or 1.0) * reach
-        )
-
-    def apply(self, numbers: Floats) -> Floats:
-        finite = np.nan_to_num(numbers, nan=np.nan, posinf=self.high, neginf=self.low)
-        with np.errstate(over="ignore"):
-            return np.clip(finite / self.spread - self.centre / self.spread, -_LARGEST, _LARGEST)
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """Turns encoded features into standardised numbers and a flag for each level."""
-
-    #: For each feature, the bins of its flagged levels, or the scale of its numbers.
-    levels: dict[int, range]
-    scales: dict[int, _Scale]
-    #: The numbers that get a flag for their gaps, or None if the estimator takes NaN.
-    flagged_gaps: frozenset[int] | None
-
-    @classmethod
-    def of(cls, schema: Schema, columns: Sequence[Column], takes_nan: bool) -> "Design":
-        levels, scales, gaps = {}, {}, set()
-        for at, (feature, column) in enumerate(zip(schema.features, columns, strict=True)):
-            if feature.is_category:
-                levels[at] = range(min(feature.level_bins, _MOST_LEVELS + 1))
-                continue
-            numbers = _numbers(column)
-            scales[at] = _Scale.of(numbers)
-            gaps |= {at} if np.isnan(numbers).any() else set()
-        return cls(levels, scales, None if takes_nan else frozenset(gaps))
-
-    def matrix(self, columns: Sequence[Column]) -> Floats:
-        parts: list[NDArray[Any]] = []
-        for at, column in enumerate(columns):
-            if at in self.levels:
-                parts += [column[0] == level for level in self.levels[at]]
-                continue
-            numbers = self.scales[at].apply(_numbers(column))
-            if self.flagged_gaps is None:
-                parts.append(numbers)
-            else:
-                parts += [np.nan_to_num(numbers), *[np.isnan(numbers)] * (at in self.flagged_gaps)]
-        return np.stack(parts, axis=1, dtype=np.float64)
-
-
-def _numbers(column: Column) -> Floats:
-    values, missing = column
-    numbers = values.astype(np.float64)
-    return numbers if missing is None else np.where(missing, np.nan, numbers)
 
 
 def with_arms(matrix: Floats, arms: NDArray[np.uint8] | int, arm_count: int) -> Floats:
