@@ -1,27 +1,19 @@
-"""What each method predicts for a task's test rows.
+"""What each method predicts for a task's test rows."""
 
-A peer's predictions are slow and repeatable, so they are kept on disk, in the folder that
-LIFTWOOD_BENCH_CACHE names or else in `.bench_cache`. Liftwood's never are.
-"""
-
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
-import joblib
 import numpy as np
 from econml.dml import CausalForestDML
 
 import liftwood as lw
 from bench import peers
+from bench.kept import kept
 from bench.tasks import Task
 
 _PEER_PACKAGES = ("econml", "lightgbm", "numpy", "scikit-learn")
-_DEFAULT_FOLDER = Path(__file__).parent.parent / ".bench_cache"
 
 
 @dataclass(frozen=True)
@@ -84,16 +76,9 @@ class Peer:
             source.outcomes,
             test_x,
         )
-        key = joblib.hash([inputs, [version(package) for package in _PEER_PACKAGES]])
-        folder = Path(os.environ.get("LIFTWOOD_BENCH_CACHE") or _DEFAULT_FOLDER)
-        path = folder / f"{task.name}-{seed}-{self.build.__name__}-{key}.npy"
-        if not path.exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            # So that an interrupted run leaves no half-written entry.
-            unfinished = path.with_suffix(f".{os.getpid()}.npy")
-            np.save(unfinished, _fit_and_predict(*inputs))
-            unfinished.replace(path)
-        return Prediction(sample.effects(), *np.load(path))
+        name = f"{task.name}-{seed}-{self.build.__name__}"
+        arrays = kept(name, inputs, _PEER_PACKAGES, lambda: _fit_and_predict(*inputs))
+        return Prediction(sample.effects(), *arrays)
 
 
 Method = Ours | Peer
