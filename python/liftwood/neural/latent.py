@@ -24,7 +24,7 @@ from liftwood.neural.layers import (
 DRAWS_IN_SET = 4
 _WIDEST_LOG_SPREAD = 4.0
 # Narrow at first, or z learns to ignore the features before it learns what they say of y.
-_FIRST_LOG_SPREAD = -1.0
+_FIRST_LOG_SPREAD = -3.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -233,6 +233,9 @@ class CEVAE(NeuralModel):
     each arm and network.
     """
 
+    # Its loss settles slowly, and each of its networks costs as much as two of TARNet's.
+    n_networks: int = 2
+    learning_rate: float = 0.015
     latent_size: int = 20
     n_draws: int = 8
 
