@@ -64,6 +64,26 @@ def test_a_bad_file_in_the_middle_is_named(model, tmp_path, output, fault):
     assert is_untouched(output)
 
 
+@pytest.fixture(scope="module")
+def policy():
+    rows = ROWS.select("x", arm=pl.col("id") % 2, y=pl.col("x") * (pl.col("id") % 2))
+    experiment = lw.Experiment(rows, treatment="arm", outcome="y", exclude=[])
+    return lw.Policy(lw.UpliftTree(max_depth=2).fit(experiment), value=1, cost="price")
+
+
+@pytest.mark.parametrize("terms", [{}, {"budget": 50}])
+@pytest.mark.parametrize("price", [-1.0, None, "a damaged page"])
+def test_a_policy_names_the_bad_file_too(policy, tmp_path, output, price, terms):
+    for name in "abc":
+        own = price if name == "b" and price not in FAULTS else 0.1
+        ROWS.with_columns(price=pl.lit(own, pl.Float64)).write_parquet(tmp_path / f"{name}.pq")
+    if price in FAULTS:
+        damage_a_page(tmp_path / "b.pq")
+    with pytest.raises(lw.LiftwoodError, match=r"b\.pq'"):
+        lw.score_files(policy, tmp_path / "*.pq", output, "id", **terms)
+    assert is_untouched(output)
+
+
 @posix
 @pytest.mark.parametrize("kind", ["parquet", "csv", "arrow"])
 def test_a_full_disk(model, output, kind):

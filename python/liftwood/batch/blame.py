@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from liftwood.engine.bins import bounded_batches
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Frame, Schema, UnreadableRows, count_rows
+from liftwood.tables import Frame, UnreadableRows, batches, count_rows
+from liftwood.tables.frames import column_types
 
 
 @contextmanager
 def naming_the_file(
     paths: list[str],
     read: Callable[[str], Frame],
-    schema: Schema,
+    work: Callable[[Frame], Frame],
     rows_done: Callable[[], int],
 ) -> Iterator[None]:
-    """After unreadable rows, read the files one by one, from where the work had got to."""
+    """After unreadable rows, work on the files one by one, from where the work had got to."""
     try:
         yield
     except UnreadableRows as error:
@@ -23,7 +23,7 @@ def naming_the_file(
             raise
         start = _file_at(paths, read, rows_done())
         for path in dict.fromkeys(paths[start:] + paths[:start]):
-            fault = error if len(paths) == 1 else _fault(path, read, schema)
+            fault = error if len(paths) == 1 else _fault(path, read, work)
             if fault is not None:
                 is_named = repr(path) in str(fault)
                 message = str(fault) if is_named else f"In {path!r}: {fault}"
@@ -40,11 +40,13 @@ def _file_at(paths: list[str], read: Callable[[str], Frame], row: int) -> int:
     return 0
 
 
-def _fault(path: str, read: Callable[[str], Frame], schema: Schema) -> UnreadableRows | None:
+def _fault(
+    path: str, read: Callable[[str], Frame], work: Callable[[Frame], Frame]
+) -> UnreadableRows | None:
     try:
-        rows = read(path)
-        for batch in bounded_batches(rows, rows.collect_schema().names()):
-            schema.encode(batch)
+        rows = work(read(path))
+        for _ in batches(rows, list(column_types(rows))):
+            pass
     except UnreadableRows as error:
         return error
     except LiftwoodError:

@@ -17,7 +17,7 @@ from liftwood.engine import Census
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.models.estimator import Estimator, Keep
 from liftwood.storage.atomic import Location
-from liftwood.tables import Frame, Rows, column, count_rows, reading, scan, source_files
+from liftwood.tables import Frame, Rows, count_rows, reading, scan, source_files
 from liftwood.tables.options import ReadOptions
 from liftwood.tables.sources import source_patterns
 
@@ -104,12 +104,11 @@ def write_scores(
     show = None if progress is None else arguments.flag("progress", progress)
     kept, census = arguments.names(keep), Census(counts_bins=True)
 
-    def read_alone(path: str) -> Frame:
-        needed = dict.fromkeys([*model.features_, *kept])
-        return model._read(path, kept, **options).select(map(column, needed))
+    def read(files: Rows) -> pl.LazyFrame:
+        return model._read(files, kept, **options).lazy()
 
-    with naming_the_file(paths, read_alone, model.schema_, lambda: output.rows):
-        rows = model._read(source, kept, **options).lazy()
+    with naming_the_file(paths, read, lambda it: query(it.lazy(), Census()), lambda: output.rows):
+        rows = read(source)
         scores = query(rows, census).lazy()
         if isinstance(source, pl.LazyFrame):
             _refuse_likely_input(source, model.features_, scores, destination)

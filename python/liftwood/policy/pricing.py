@@ -13,7 +13,7 @@ from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
 from liftwood.models import UpliftModel
 from liftwood.policy.prices import Market, Prices
-from liftwood.tables import Frame, Rows, collect, require_columns, scan
+from liftwood.tables import Frame, Rows, UnreadableRows, collect, require_columns, scan
 from liftwood.tables.frames import column_types
 
 
@@ -80,7 +80,11 @@ class Pricing:
                 "The model gave predictions that are NaN or infinite. A policy needs a finite "
                 "one for every row and arm."
             )
-        return self.prices.market(rows, [np.zeros(1)] * first + scores)
+        try:
+            return self.prices.market(rows, [np.zeros(1)] * first + scores)
+        except LiftwoodError as error:
+            # The fault is in a column of prices, so scoring files can name the file.
+            raise UnreadableRows(str(error)) from error
 
     def _outside_scores(self, rows: pl.DataFrame, first: int) -> list[Floats]:
         if rows.is_empty():
