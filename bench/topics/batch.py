@@ -16,6 +16,8 @@ from bench.speed import isolated
 
 _MILLION = 1_000_000
 _FITTED_ROWS = 100_000
+# causalml fits slowly. Fewer rows give it smaller trees, which only helps it to score.
+_PEER_FITTED_ROWS = 20_000
 _PEER_ROWS = 2 * _MILLION
 _PEER_CHUNK = 250_000
 _SINGLE_ROWS = 5_000
@@ -39,8 +41,8 @@ def _once(job: Callable[[], object]) -> Measured:
     return Measured(time.perf_counter() - start, _megabytes("VmHWM"))
 
 
-def _forest(library: type = Liftwood):
-    forest = library(simulate(_FITTED_ROWS, 2, 0), "kl")
+def _forest(library: type = Liftwood, rows: int = _FITTED_ROWS):
+    forest = library(simulate(rows, 2, 0), "kl")
     forest.fit(TREES)
     return forest.model
 
@@ -68,7 +70,7 @@ def predict_in_memory(path: Path) -> Measured:
 def causalml_loop(path: Path) -> Measured:
     import pyarrow.parquet as pq
 
-    model, rows = _forest(Causalml), pl.scan_parquet(path).head(_PEER_ROWS)
+    model, rows = _forest(Causalml, _PEER_FITTED_ROWS), pl.scan_parquet(path).head(_PEER_ROWS)
 
     def loop() -> None:
         types = pl.DataFrame(schema={"id": pl.Int64, "uplift_1": pl.Float64}).to_arrow().schema
@@ -105,11 +107,33 @@ def score_files() -> Iterator[list[str]]:
             ]
 
 
-def fit_on_file(path: Path, copies: int, criterion: str) -> Measured:
+def score_csv(path: Path) -> Measured:
+    import liftwood as lw
+
+    model, output = _forest(), path.with_name("scores.parquet")
+    return _once(lambda: lw.score_files(model, path, output, "id", progress=False))
+
+
+def read_csv_and_predict(path: Path) -> Measured:
+    model, output = _forest(), path.with_name("scores.parquet")
+    return _once(lambda: model.predict(pl.read_csv(path), "id").write_parquet(output))
+
+
+def csv_files() -> Iterator[list[str]]:
+    yield ["Rows", "score_files", "Peak MB", "read_csv, predict, write_parquet", "Peak MB", "Ratio"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        simulate(_MILLION, 2, 100).frame.with_row_index("id").write_csv(path)
+        runs = [isolated(job, path) for job in (score_csv, read_csv_and_predict)]
+    cells = [cell for run in runs for cell in (f"{run.seconds:.3g} s", f"{run.extra_mb:.0f}")]
+    yield [f"{_MILLION:,}", *cells, f"{runs[0].seconds / runs[1].seconds:.2f}"]
+
+
+def fit_on_file(path: Path, criterion: str) -> Measured:
     import liftwood as lw
 
     def fit() -> None:
-        experiment = lw.Experiment([path] * copies, treatment="arm", outcome="y", exclude=["id"])
+        experiment = lw.Experiment(path, treatment="arm", outcome="y", exclude=["id"])
         shape = (TREES, DEPTH, LEAF_ROWS, FEATURES_PER_SPLIT)
         lw.UpliftForest(criterion, *shape, n_jobs=THREADS, progress=False).fit(experiment)
 
@@ -117,17 +141,19 @@ def fit_on_file(path: Path, copies: int, criterion: str) -> Measured:
     return _once(fit)
 
 
-def fit_files(criterion: str) -> Iterator[list[str]]:
+def fit_files() -> Iterator[list[str]]:
     yield ["Criterion", "Rows", "Time", "Peak MB", "Time per row, against 1,000,000 rows"]
     with tempfile.TemporaryDirectory() as folder:
-        paces = []
-        for millions in (1, 20):
-            path = Path(folder, f"{millions}.parquet")
+        paths = {millions: Path(folder, f"{millions}.parquet") for millions in (1, 20)}
+        for millions, path in paths.items():
             isolated(write_rows, path, millions)
-            run = isolated(fit_on_file, path, 1, criterion)
-            paces.append(run.seconds / millions)
-            cells = [f"{millions * _MILLION:,}", f"{run.seconds:.3g} s", f"{run.extra_mb:.0f}"]
-            yield [criterion, *cells, f"{paces[-1] / paces[0]:.2f}"]
+        for criterion in ("kl", "causal"):
+            paces = []
+            for millions, path in paths.items():
+                run = isolated(fit_on_file, path, criterion)
+                paces.append(run.seconds / millions)
+                cells = [f"{millions * _MILLION:,}", f"{run.seconds:.3g} s", f"{run.extra_mb:.0f}"]
+                yield [criterion, *cells, f"{paces[-1] / paces[0]:.2f}"]
 
 
 def _uplift_kit(data: Data):
@@ -159,7 +185,7 @@ def predict_one() -> Iterator[list[str]]:
 
 JOBS = {
     "score-files": score_files,
-    "fit-files": lambda: fit_files("kl"),
-    "fit-files-causal": lambda: fit_files("causal"),
+    "score-csv": csv_files,
+    "fit-files": fit_files,
     "predict-one": predict_one,
 }
