@@ -1,9 +1,7 @@
-"""What every model shares: its arguments, its fitted state and scikit-learn's protocol."""
+"""What models of features share: reading and scoring rows, and scikit-learn's protocol."""
 
-import inspect
-import os
 from collections.abc import Iterable
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -12,6 +10,7 @@ from liftwood import arguments
 from liftwood.engine import Census, Predictor
 from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
+from liftwood.models.trainable import Trainable
 from liftwood.tables import Frame, Rows, Schema, scan
 
 
@@ -24,29 +23,13 @@ Keep = str | Iterable[str]
 State = TypeVar("State", bound=_State)
 
 
-class NotFittedError(LiftwoodError, AttributeError):
-    """Also an AttributeError, so that `hasattr(model, "arms_")` works as in scikit-learn."""
-
-
 def or_default(value: object, default: object) -> object:
     return default if value is None else value
 
 
-class Estimator(Generic[State]):
-    """A subclass stores each argument of its constructor under the argument's own name."""
-
-    random_state: int
-    n_jobs: int | None
-    progress: bool | None = None
-    _fitted: State | None = None
+class Estimator(Trainable[State]):
     #: What `fit` and `score` take through scikit-learn's metadata routing.
     _routed: ClassVar[tuple[str, ...]] = ("sample_weight",)
-
-    @property
-    def fitted_(self) -> State:
-        if self._fitted is None:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._fitted
 
     @property
     def schema_(self) -> Schema:
@@ -55,20 +38,6 @@ class Estimator(Generic[State]):
     @property
     def features_(self) -> list[str]:
         return self.schema_.names
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file, whole or not at all, for `liftwood.load`."""
-        from liftwood.storage import save
-
-        save(self, path)
-
-    @property
-    def _threads(self) -> int:
-        return arguments.thread_count(self.n_jobs)
-
-    @property
-    def _progress(self) -> bool | None:
-        return None if self.progress is None else arguments.flag("progress", self.progress)
 
     def _read(self, rows: Rows, keep: Iterable[str] = (), **options: Any) -> Frame:
         frame = scan(rows, schema=self.schema_, keep=list(keep), **options)
@@ -107,44 +76,6 @@ class Estimator(Generic[State]):
         )
         census.warn()
         return scores
-
-    @classmethod
-    def _defaults(cls) -> dict[str, Any]:
-        return {name: part.default for name, part in inspect.signature(cls).parameters.items()}
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, a learner's own arguments come too, as `learner__max_depth`."""
-        params = {name: getattr(self, name) for name in self._defaults()}
-        for name, value in list(params.items()):
-            if deep and hasattr(value, "get_params") and not isinstance(value, type):
-                params |= {f"{name}__{inner}": each for inner, each in value.get_params().items()}
-        return params
-
-    def set_params(self, **params: Any) -> Self:
-        known = self._defaults()
-        if unknown := [name for name in params if name.partition("__")[0] not in known]:
-            raise LiftwoodError(
-                f"{type(self).__name__} has no argument {quoted(unknown)}. "
-                f"It takes {', '.join(known)}."
-            )
-        vars(self).update({name: value for name, value in params.items() if name in known})
-        for path in params.keys() - known.keys():
-            name, _, inner = path.partition("__")
-            if not hasattr(getattr(self, name), "set_params"):
-                raise LiftwoodError(
-                    f"{path} cannot be set while {name} is {getattr(self, name)!r}."
-                )
-            getattr(self, name).set_params(**{inner: params[path]})
-        return self
-
-    def __repr__(self) -> str:
-        defaults = self._defaults()
-        params = self.get_params(deep=False).items()
-        changed = (f"{name}={value!r}" for name, value in params if value != defaults[name])
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

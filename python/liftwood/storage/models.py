@@ -17,10 +17,11 @@ from liftwood.experiment import Provenance
 from liftwood.models.boosted import Boosted, Boosting
 from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted, Roles
+from liftwood.models.trainable import Trainable
 from liftwood.storage.container import NewerModel, Sections, as_json
 from liftwood.tables import Schema
 
-Kinds = Mapping[str, type[Estimator[Any]]]
+Kinds = Mapping[str, type[Trainable[Any]]]
 
 _KINDS: Kinds = {
     kind.__name__: kind
@@ -93,7 +94,7 @@ def _not_own(what: str) -> LiftwoodError:
     )
 
 
-def built(stored: Any, kinds: Kinds = _KINDS) -> Estimator[Any]:
+def built(stored: Any, kinds: Kinds = _KINDS) -> Trainable[Any]:
     kind, params = stored["kind"], dict(stored["arguments"])
     if kind not in kinds or params.keys() - kinds[kind]().get_params().keys():
         raise NewerModel(kind)
