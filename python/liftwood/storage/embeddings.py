@@ -1,0 +1,87 @@
+"""Embeddings as sections of a file. They hold the ids, but not who was shown what."""
+
+import io
+import json
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftwood.embeddings import CausE
+from liftwood.embeddings.events import Columns
+from liftwood.embeddings.fitted import Fitted, Scale, Training, Vectors
+from liftwood.embeddings.ids import Vocabulary
+from liftwood.storage.container import Sections, as_json
+from liftwood.storage.models import built, described
+from liftwood.tables import reading
+
+_KINDS: dict[str, Any] = {"CausE": CausE}
+_PARTS = ("user_vectors", "user_biases", "item_vectors", "item_biases")
+_SINGLE, _DOUBLE = np.dtype("<f4"), np.dtype("<f8")
+
+
+def to_sections(model: CausE) -> Sections:
+    fitted = model.fitted_
+    details = {
+        "columns": asdict(fitted.columns),
+        "factors": fitted.vectors.item_vectors.shape[1],
+        "intercept": fitted.vectors.intercept,
+        "scale": None if fitted.scale is None else asdict(fitted.scale),
+        "training": asdict(fitted.training),
+        "fingerprints": fitted.fingerprints,
+    }
+    sections = {
+        "model": as_json(described(model, _KINDS)),
+        "details": as_json(details),
+        "users": _id_bytes(fitted.users),
+        "items": _id_bytes(fitted.items),
+    }
+    for name, part in zip(_PARTS, fitted.vectors.parts, strict=True):
+        sections[name] = part.astype(_SINGLE, copy=False).tobytes()
+    if fitted.logged_rewards is not None:
+        sections["logged_rewards"] = fitted.logged_rewards.astype(_DOUBLE, copy=False).tobytes()
+    return sections
+
+
+def from_sections(sections: Sections) -> Any:
+    model, details = built(json.loads(sections["model"]), _KINDS), json.loads(sections["details"])
+    users, items = _vocabulary(sections["users"]), _vocabulary(sections["items"])
+    factors, scale = int(details["factors"]), details["scale"]
+    sizes = [len(users) * factors, len(users), len(items) * factors, len(items)]
+    parts = [_numbers(sections, *each, _SINGLE) for each in zip(_PARTS, sizes, strict=True)]
+    has_gains = "logged_rewards" in sections
+    model._fitted = Fitted(
+        Columns(**details["columns"]),
+        users,
+        items,
+        Vectors.of(parts, float(details["intercept"]), factors),
+        None if scale is None else Scale(**scale),
+        _numbers(sections, "logged_rewards", len(users) + 1, _DOUBLE) if has_gains else None,
+        Training(**details["training"]),
+        list(details["fingerprints"]),
+    )
+    return model
+
+
+def _id_bytes(vocabulary: Vocabulary) -> bytes:
+    content = io.BytesIO()
+    table = pl.DataFrame({"id": vocabulary.ids}).rechunk()
+    table.write_ipc(content, compression="uncompressed", compat_level=pl.CompatLevel.oldest())
+    return content.getvalue()
+
+
+def _vocabulary(content: bytes) -> Vocabulary:
+    with reading():
+        ids = pl.read_ipc(content)["id"].alias("")
+    if ids.is_empty() or ids.has_nulls() or ids.n_unique() < len(ids):
+        raise ValueError("its ids are missing or repeated")
+    return Vocabulary(ids)
+
+
+def _numbers(sections: Sections, name: str, count: int, stored: np.dtype[Any]) -> NDArray[Any]:
+    values = np.frombuffer(sections[name], stored).astype(stored.type)
+    if len(values) != count or not np.isfinite(values).all():
+        raise ValueError(f"its {name} do not match its ids, or are not finite")
+    return values
