@@ -12,7 +12,10 @@ _MOST_SHOWN = 15
 
 
 def standardised_differences(
-    first: pl.DataFrame, second: pl.DataFrame, weights: Floats | None = None
+    first: pl.DataFrame,
+    second: pl.DataFrame,
+    weights: Floats | None = None,
+    second_weights: Floats | None = None,
 ) -> list[float | None]:
     """For each column, the second mean less the first, over the root of their mean variance.
 
@@ -24,7 +27,7 @@ def standardised_differences(
     for before, after in zip(first, second, strict=True):
         (mean, variance), (new_mean, new_variance) = (
             _moments(before, weights),
-            _moments(after, None),
+            _moments(after, second_weights),
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             gaps = (new_mean - mean) / np.sqrt((variance + new_variance) / 2)

@@ -19,12 +19,13 @@ from liftwood.experiment.goals import better_way, sign_of
 from liftwood.experiment.learning import estimate_chances
 from liftwood.experiment.outcomes import read_outcomes
 from liftwood.experiment.propensity import (
+    Chances,
     Propensity,
-    clipped,
     own_chances,
     propensity_columns,
     read_propensities,
     rule_by_row,
+    with_floors,
 )
 from liftwood.experiment.provenance import Ancestor, Provenance
 from liftwood.experiment.roles import Names
@@ -128,13 +129,13 @@ class Experiment:
         self.propensity = "given" if isinstance(propensity, Mapping) else propensity
         #: What makes the chances differ by row, as `propensity=` would take it for more such rows.
         self.propensity_rule = rule_by_row(propensity)
-        self._chances: Floats | None = None
+        self._chances: Chances | None = None
         if isinstance(propensity, Mapping):
             self._chances = read_propensities(propensity, table, self._arms)
         elif propensity == "estimate":
             wide = copy.copy(self) if self.confounders else self
             wide._features = [*self.features, *self.confounders]
-            self._chances = clipped(
+            self._chances = with_floors(
                 estimate_chances(wide), self._arms, "the estimated propensities"
             )
             if self.confounders:
@@ -217,14 +218,22 @@ class Experiment:
             return people
         return splitting.linked_groups(self.cluster_codes, people)
 
-    @property
+    @cached_property
     def chances(self) -> Floats:
         """Each arm's probability, as arms x rows, or arms x 1 if it is the same for all rows."""
-        return (self.arm_counts / len(self))[:, None] if self._chances is None else self._chances
+        if self._chances is None or (self._chances.unclipped >= self._chances.floors).all():
+            return self.unclipped_chances
+        return read_only(np.maximum(*self._chances))
+
+    @property
+    def unclipped_chances(self) -> Floats:
+        if self._chances is None:
+            return read_only((self.arm_counts / len(self))[:, None])
+        return self._chances.unclipped
 
     @property
     def has_constant_chances(self) -> bool:
-        return self._chances is None or self._chances.shape[1] == 1
+        return bool(self.unclipped_chances.shape[1] == 1)
 
     @cached_property
     def propensities(self) -> Floats:
@@ -321,8 +330,10 @@ class Experiment:
         if self.weights is not None:
             subject = "On one side of the split, the weight"
             part.weights = scaled_weights(self.weights[rows], part._arms, subject)
-        if not self.has_constant_chances:
-            part._chances = read_only(self.chances[:, rows])
+        if self._chances is not None and not self.has_constant_chances:
+            part._chances = Chances(
+                read_only(self.unclipped_chances[:, rows]), self._chances.floors
+            )
         part._ancestors = tuple(table.subset(rows) for table in self.lineage)
         return part
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,13 @@ _SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
 _SHARE_TOLERANCE = 0.1
 _FLOOR = 0.01
 _FLOOR_AS_SHARE_OF_USUAL = 0.1  # An arm that is rare everywhere has no overlap problem.
+
+
+class Chances(NamedTuple):
+    #: Arms x rows, or arms x 1 if every row has the same chances.
+    unclipped: Floats
+    #: Arms x 1.
+    floors: Floats
 
 
 def propensity_columns(propensity: object) -> list[str]:
@@ -50,8 +57,7 @@ def rule_by_row(propensity: Propensity) -> Propensity:
     }
 
 
-def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> Floats:
-    """Arms x rows, or arms x 1 if every row has the same chances."""
+def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms) -> Chances:
     chances = _complete(_by_arm(stated, table, arms), arms)
     own = np.empty(table.height)
     for code, chance in enumerate(chances):
@@ -63,7 +69,7 @@ def read_propensities(stated: Mapping[Any, Any], table: pl.DataFrame, arms: Arms
             "given for, and that the treated arms leave a share for the control."
         )
     _report_contradiction(chances, arms, _described(stated))
-    return clipped(np.array(np.broadcast_arrays(*chances)), arms, _described(stated))
+    return with_floors(np.array(np.broadcast_arrays(*chances)), arms, _described(stated))
 
 
 def _described(stated: Mapping[Any, Any]) -> str:
@@ -131,12 +137,17 @@ def _report_contradiction(chances: list[Floats], arms: Arms, described: str) -> 
             return
 
 
-def clipped(chances: Floats, arms: Arms, described: str) -> Floats:
-    """No chance below its arm's floor, with a warning that says how many were."""
-    floors = np.minimum(_FLOOR, _FLOOR_AS_SHARE_OF_USUAL * chances.mean(axis=1, keepdims=True))
+def floors_of(chances: Floats) -> Floats:
+    usual: Floats = chances.mean(axis=1, keepdims=True)
+    return np.minimum(_FLOOR, _FLOOR_AS_SHARE_OF_USUAL * usual)
+
+
+def with_floors(chances: Floats, arms: Arms, described: str) -> Chances:
+    """With a warning that says how many chances lie below their arm's floor."""
+    floors = floors_of(chances)
     poor = chances < floors
     if poor.any():
-        by_arm = zip(arms.names, floors.ravel(), poor.any(axis=1), strict=True)
+        by_arm = zip(arms.names, floors.ravel(), poor.sum(axis=1), strict=True)
         unlikely = [f"below {floor:.2g} for {name!r}" for name, floor, is_poor in by_arm if is_poor]
         rows, got = poor.any(axis=0).sum(), own_chances(poor, arms.codes).sum()
         warn(
@@ -145,7 +156,7 @@ def clipped(chances: Floats, arms: Arms, described: str) -> Floats:
             "and their propensity is clipped to that floor. Effects for rows like these rest on "
             "little evidence; consider leaving them out."
         )
-    return read_only(np.maximum(chances, floors))
+    return Chances(read_only(chances), floors)
 
 
 def own_chances(chances: NDArray[Any], codes: NDArray[np.uint8]) -> NDArray[Any]:

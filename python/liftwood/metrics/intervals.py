@@ -79,11 +79,15 @@ class Intervals:
         return self._quantile_of((1 - self.level) / 2 / among) * estimate.stderr
 
     def _quantile_of(self, tail: float) -> float:
-        """Student's, by Fisher's expansion around the normal one."""
-        z, step = -NormalDist().inv_cdf(tail), 1 / self._freedom
-        second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
-        third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
-        return z + step * ((z**3 + z) / 4 + step * (second + step * third))
+        return student_quantile(tail, self._freedom)
+
+
+def student_quantile(tail: float, freedom: float) -> float:
+    """By Fisher's expansion around the normal one."""
+    z, step = -NormalDist().inv_cdf(tail), 1 / freedom
+    second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
+    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+    return z + step * ((z**3 + z) / 4 + step * (second + step * third))
 
 
 def draws_in_arms(experiment: Experiment) -> NDArray[np.int64]:
