@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 #: Each module has `PLOTS`: for a class, its drawing functions by kind, the default first.
-_MODULES = ("judged", "money", "differences", "tree", "explained")
+_MODULES = ("judged", "money", "differences", "averages", "tree", "explained")
 _ENDINGS = (".png", ".svg", ".pdf")
 Plots = dict[type, dict[str, Callable[..., None]]]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
 from matplotlib.axes import Axes
 
 from liftwood import arguments
@@ -48,7 +49,11 @@ def changes(axes: Axes, found: EffectDrift) -> None:
 
 
 def matched(axes: Axes, found: ValidationSplit, top: int = _TOP) -> None:
-    rows = found.balance.head(arguments.count("top", top)).to_dicts()
+    before_and_after(axes, found.balance, top)
+
+
+def before_and_after(axes: Axes, table: pl.DataFrame, top: int = _TOP) -> None:
+    rows = table.head(arguments.count("top", top)).to_dicts()
     _differences(axes, rows, {"before": GREY, "after": COLOURS[0]}, "Balance, before and after")
     canvas.legend(axes)
 
