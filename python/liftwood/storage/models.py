@@ -42,10 +42,10 @@ _KINDS: Kinds = {
 _COUNT = np.dtype("<u4")
 
 
-def to_sections(model: Estimator[Any]) -> Sections:
+def to_sections(model: Estimator[Any], kinds: Kinds = _KINDS) -> Sections:
     if not model.fitted_.predictor.is_own:
         raise _not_own("the scikit-learn estimators that this model was fitted with")
-    return {"model": as_json(described(model)), **fitted_sections(model.fitted_)}
+    return {"model": as_json(described(model, kinds)), **fitted_sections(model.fitted_)}
 
 
 def fitted_sections(fitted: Fitted | Boosted) -> Sections:
@@ -69,8 +69,8 @@ def fitted_sections(fitted: Fitted | Boosted) -> Sections:
     return sections
 
 
-def from_sections(sections: Sections) -> Any:
-    model = built(json.loads(sections["model"]))
+def from_sections(sections: Sections, kinds: Kinds = _KINDS) -> Any:
+    model = built(json.loads(sections["model"]), kinds)
     model._fitted = (_boosted if isinstance(model, Boosting) else read_fitted)(sections)
     return model
 
