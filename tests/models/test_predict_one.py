@@ -172,6 +172,12 @@ def test_many_threads_share_a_fresh_model(table, forest):
         )
 
 
+def test_a_model_that_has_served_still_pickles(table, forest):
+    row = table.row(0, named=True)
+    scores = forest.predict_one(row)
+    assert pickle.loads(pickle.dumps(forest)).predict_one(row) == scores
+
+
 def test_a_refit_is_followed(table):
     model, row = fitted(lw.UpliftTree(), table), table.row(0, named=True)
     before = model.predict_one(row)

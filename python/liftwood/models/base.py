@@ -56,8 +56,7 @@ class UpliftModel(Estimator[Fitted], ABC):
 
     def predict_one(self, row: Mapping[str, Any]) -> dict[str, float]:
         """`uplift_<arm>` for one row, with the bits that `predict` gives. It is thread-safe."""
-        fitted = self.fitted_
-        return fitted.predictor.one(1, "uplift_", fitted.roles.arms[1:])(row)
+        return (self._fitted or self.fitted_).score_one(row)
 
     def predict_array(self, data: Experiment | Rows, arm: object = None) -> NDArray[np.float64]:
         """Effects: 1-D for one treated arm or a named one, else a column for each."""

@@ -1,6 +1,7 @@
 """All that an uplift model learns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import Binned, Predictor, Trial
 from liftwood.engine.covers import covering_all_arms
+from liftwood.engine.single import ScoreOne
 from liftwood.experiment import Experiment, Provenance
 from liftwood.experiment.goals import sign_of
 from liftwood.tables import spell_value
@@ -60,6 +62,13 @@ class Fitted:
     details: dict[str, Any] = field(default_factory=dict)
     #: How a twin of this model did on held-out rows, if that was kept.
     evaluation: "Evaluation | None" = None
+
+    @cached_property
+    def score_one(self) -> ScoreOne:
+        return self.predictor.one(1, "uplift_", self.roles.arms[1:])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "score_one"}
 
     @classmethod
     def of(

@@ -3,7 +3,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use liftwood_core::bins::{MISSING, SingleBinner, Values};
+use liftwood_core::bins::{MISSING, Pending, SingleBinner, Values};
 use liftwood_core::score::Selection;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -67,14 +67,15 @@ impl RowScorer {
         let made_plain = || PyResult::Ok(self.as_dict.bind(py).call1((row,))?.cast_into()?);
         let values =
             row.cast_exact::<PyDict>().map_or_else(|_| made_plain(), |it| Ok(it.clone()))?;
-        let mut bins = Vec::with_capacity(self.readers.len());
+        let mut pending = Vec::with_capacity(self.readers.len());
         for (feature, reader) in self.readers.iter().enumerate() {
             let value = match values.get_item(&reader.name)? {
                 Some(value) => value,
                 None => made_plain()?.into_any().get_item(&reader.name)?,
             };
-            bins.push(self.bin(feature, reader, &value)?);
+            pending.push(self.bin(feature, reader, &value)?);
         }
+        let bins: Vec<u8> = pending.iter().map(|it| it.bin()).collect();
         let scores = self.scorer.get().scorer.score_one(&bins, &self.selection).map_err(refusal)?;
         let out = PyDict::new(py);
         self.names.iter().zip(scores).try_for_each(|(name, score)| out.set_item(name, score))?;
@@ -82,22 +83,22 @@ impl RowScorer {
     }
 
     #[inline(always)]
-    fn bin(&self, feature: usize, reader: &Reader, value: &Bound<PyAny>) -> PyResult<u8> {
+    fn bin(&self, feature: usize, reader: &Reader, value: &Bound<PyAny>) -> PyResult<Pending<'_>> {
         let encoded = || reader.encode.bind(value.py()).call1((value,));
         if value.is_none() {
-            return Ok(MISSING);
+            return Ok(Pending::ready(MISSING));
         }
         if let Some(levels) = &reader.levels {
             let is_text = value.is_exact_instance_of::<PyString>();
             let known = if is_text { levels.bind(value.py()).get_item(value)? } else { None };
-            return known.map_or_else(encoded, Ok)?.extract();
+            return known.map_or_else(encoded, Ok)?.extract().map(Pending::ready);
         }
         if reader.takes_numbers
             && let Some(bin) = self.bin_of_number(feature, reader, value)?
         {
             return Ok(bin);
         }
-        Ok(self.bin_of_number(feature, reader, &encoded()?)?.unwrap_or(MISSING))
+        Ok(self.bin_of_number(feature, reader, &encoded()?)?.unwrap_or(Pending::ready(MISSING)))
     }
 
     #[inline(always)]
@@ -106,26 +107,30 @@ impl RowScorer {
         feature: usize,
         reader: &Reader,
         value: &Bound<PyAny>,
-    ) -> PyResult<Option<u8>> {
+    ) -> PyResult<Option<Pending<'_>>> {
         let bins = &self.scorer.get().bins.get().0;
-        let bin =
-            |values: Values| self.binner.bin(bins, feature, values).map(Some).map_err(refusal);
+        // A closure would not be inlined, and the type of the value then not known.
+        macro_rules! bin {
+            ($kind:ident, $value:expr) => {
+                self.binner.read(bins, feature, Values::$kind(&[$value])).map(Some).map_err(refusal)
+            };
+        }
         if let Ok(float) = value.cast::<PyFloat>() {
             return match reader.is_float32 {
-                true => bin(Values::F32(&[float.value() as f32])),
-                false => bin(Values::F64(&[float.value()])),
+                true => bin!(F32, float.value() as f32),
+                false => bin!(F64, float.value()),
             };
         }
         if value.is_instance_of::<PyInt>() {
             return match (value.extract::<i64>(), reader.is_float32) {
-                (Ok(integer), true) => bin(Values::F32(&[integer as f32])),
-                (Ok(integer), false) => bin(Values::I64(&[integer])),
+                (Ok(integer), true) => bin!(F32, integer as f32),
+                (Ok(integer), false) => bin!(I64, integer),
                 (Err(_), true) => Ok(None),
-                (Err(_), false) => value.extract().map_or(Ok(None), |it| bin(Values::U64(&[it]))),
+                (Err(_), false) => value.extract().map_or(Ok(None), |it| bin!(U64, it)),
             };
         }
         match value.get_type().is(&self.float32) {
-            true => bin(Values::F32(&[value.extract()?])),
+            true => bin!(F32, value.extract()?),
             false => Ok(None),
         }
     }

@@ -14,7 +14,7 @@ pub use column::{Column, Values};
 pub use edges::{Edges, Kind};
 pub use matrix::{Matrix, row_stride};
 use search::Search;
-pub use single::SingleBinner;
+pub use single::{Pending, SingleBinner};
 
 use crate::error::{Result, require};
 use crate::simd::Instructions;

@@ -2,6 +2,7 @@
 
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod crown;
+mod flat;
 mod head;
 mod single;
 mod sums;
@@ -24,6 +25,9 @@ use crate::stored::Stored;
 use crate::tree::Ensemble;
 use crate::workers::Workers;
 
+const MOST_BLOCKS_HELD: usize = 64;
+const MOST_BYTES_HELD: usize = 4 << 20;
+
 /// Rows to score.
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
@@ -35,6 +39,27 @@ pub enum Input<'a> {
 enum Source<'a> {
     Values(Binner<'a>),
     Binned(Matrix<'a>, &'a [u32]),
+}
+
+impl Source<'_> {
+    fn bin(&self, rows: Range<usize>, blocks: &mut [Block]) {
+        match self {
+            Self::Values(binner) => binner.bin(rows, blocks),
+            Self::Binned(matrix, chosen) => {
+                for (at, &row) in chosen[rows].iter().enumerate() {
+                    let bins = matrix.row(row);
+                    blocks.iter_mut().zip(bins).for_each(|(block, &bin)| block.0[at] = bin);
+                }
+            }
+        }
+    }
+}
+
+/// A block of rows being scored: each feature's bins, and the head's registers.
+struct Tray {
+    blocks: Vec<Block>,
+    rows: usize,
+    registers: Vec<Register>,
 }
 
 pub struct Scorer {
@@ -72,15 +97,23 @@ impl Scorer {
     ) -> Result<()> {
         let needs = self.head.needs(outputs.clone())?;
         let results = &self.head.outputs[outputs];
-        self.by_block(input, results, out, workers, |blocks, rows, registers| {
+        self.by_block(input, results, out, workers, |trays| {
             for (ensemble, first, own) in needed_outputs(&self.ensembles, &needs) {
-                let sums = &mut registers[own];
-                ensemble.sum(0..ensemble.trees(), blocks, rows, first, sums);
-                sums.iter_mut()
-                    .flat_map(|sums| &mut sums[..rows])
-                    .for_each(|sum| *sum /= ensemble.divisor);
+                for Tray { rows, registers, .. } in &mut *trays {
+                    registers[own.clone()].iter_mut().for_each(|sums| sums[..*rows].fill(0.0));
+                }
+                for trees in ensemble.stretches() {
+                    for Tray { blocks, rows, registers } in &mut *trays {
+                        let sums = &mut registers[own.clone()];
+                        ensemble.add(trees.clone(), blocks, *rows, first, sums);
+                    }
+                }
+                for Tray { rows, registers, .. } in &mut *trays {
+                    let sums = registers[own.clone()].iter_mut().flat_map(|it| &mut it[..*rows]);
+                    sums.for_each(|sum| *sum /= ensemble.divisor);
+                }
             }
-            self.head.run(registers, &needs, rows);
+            trays.iter_mut().for_each(|it| self.head.run(&mut it.registers, &needs, it.rows));
         })
     }
 
@@ -99,9 +132,20 @@ impl Scorer {
             return require(false, "variances need a causal forest of two trees or more");
         };
         let results: Vec<u32> = (0..forest.width() as u32 / 2 - 1).collect();
-        self.by_block(input, &results, out, workers, |blocks, rows, registers| {
-            variance::little_bags(forest, blocks, rows, &mut registers[..results.len()]);
+        self.by_block(input, &results, out, workers, |trays| {
+            for Tray { blocks, rows, registers } in trays {
+                variance::little_bags(forest, blocks, *rows, &mut registers[..results.len()]);
+            }
         })
+    }
+
+    /// Blocks of rows to hold at once. Trees that outgrow the cache are fetched once for them all.
+    fn blocks_at_once(&self, rows: usize, threads: usize) -> usize {
+        if !self.ensembles.iter().any(CompiledEnsemble::is_large) {
+            return 1;
+        }
+        let fitting = MOST_BYTES_HELD / (BLOCK * self.bins.features().len()).max(1);
+        rows.div_ceil(threads * BLOCK).min(fitting).clamp(1, MOST_BLOCKS_HELD)
     }
 
     /// Has `work` fill registers for each block of rows, and copies those in `results` to `out`.
@@ -111,7 +155,7 @@ impl Scorer {
         results: &[u32],
         out: &mut [f64],
         workers: Workers,
-        work: impl Fn(&[Block], usize, &mut [Register]) + Sync,
+        work: impl Fn(&mut [Tray]) + Sync,
     ) -> Result<()> {
         let features = self.bins.features().len();
         let (rows, source) = match input {
@@ -129,40 +173,37 @@ impl Scorer {
             }
         };
         require(out.len() == rows * results.len(), "outputs do not fit")?;
-        let mut tasks: Vec<_> = (0..rows).step_by(TASK).map(|start| (start, Vec::new())).collect();
+        let at_once = self.blocks_at_once(rows, workers.threads());
+        let task = TASK.next_multiple_of(at_once * BLOCK);
+        let mut tasks: Vec<_> = (0..rows).step_by(task).map(|start| (start, Vec::new())).collect();
         for output in out.chunks_mut(rows.max(1)) {
             tasks
                 .iter_mut()
-                .zip(output.chunks_mut(TASK))
+                .zip(output.chunks_mut(task))
                 .for_each(|((_, parts), part)| parts.push(part));
         }
-        let scratch =
-            || (vec![Block::default(); features], vec![[0.0; BLOCK]; self.head.registers()]);
-        workers.map_with(
-            tasks.into_iter(),
-            scratch,
-            |(blocks, registers), (first, mut parts)| {
-                for start in (first..rows.min(first + TASK)).step_by(BLOCK) {
-                    let count = BLOCK.min(rows - start);
-                    match &source {
-                        Source::Values(binner) => binner.bin(start..start + count, blocks),
-                        Source::Binned(matrix, rows) => {
-                            for (at, &row) in rows[start..][..count].iter().enumerate() {
-                                blocks
-                                    .iter_mut()
-                                    .zip(matrix.row(row))
-                                    .for_each(|(block, &bin)| block.0[at] = bin);
-                            }
-                        }
-                    }
-                    work(blocks, count, registers);
+        let tray = || Tray {
+            blocks: vec![Block::default(); features],
+            rows: 0,
+            registers: vec![[0.0; BLOCK]; self.head.registers()],
+        };
+        let scratch = || std::iter::repeat_with(&tray).take(at_once).collect::<Vec<_>>();
+        workers.map_with(tasks.into_iter(), scratch, |trays, (first, mut parts)| {
+            let starts: Vec<_> = (first..rows.min(first + task)).step_by(BLOCK).collect();
+            for starts in starts.chunks(at_once) {
+                for (tray, &start) in trays.iter_mut().zip(starts) {
+                    tray.rows = BLOCK.min(rows - start);
+                    source.bin(start..start + tray.rows, &mut tray.blocks);
+                }
+                work(&mut trays[..starts.len()]);
+                for (tray, &start) in trays.iter().zip(starts) {
                     for (part, &register) in parts.iter_mut().zip(results) {
-                        part[start - first..][..count]
-                            .copy_from_slice(&registers[register as usize][..count]);
+                        part[start - first..][..tray.rows]
+                            .copy_from_slice(&tray.registers[register as usize][..tray.rows]);
                     }
                 }
-            },
-        )?;
+            }
+        })?;
         Ok(())
     }
 }

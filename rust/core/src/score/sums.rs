@@ -1,8 +1,10 @@
 //! Finds a block of rows' leaves in every tree of an ensemble, and sums their values.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::crown::Crown;
+use super::flat::Flat;
 use super::head::Register;
 use super::walk::{Place, Walk};
 use crate::bins::{BINS, BLOCK, Block};
@@ -14,8 +16,8 @@ use crate::tree::{Ensemble, Tree};
 pub(super) const FEWEST_VECTOR_ROWS: usize = 24;
 /// Trees added to a row's sum while it is in a register.
 const GROUP: usize = 4;
-/// Trees that a single row walks in step, so that their loads overlap.
-const ABREAST: usize = 16;
+/// Nodes below the crowns that fit in a core's own cache, beside the rows.
+const CACHED_NODES: usize = 1 << 14;
 
 struct CompiledTree {
     crown: Crown,
@@ -54,14 +56,31 @@ impl CompiledTree {
 
 pub(super) struct CompiledEnsemble {
     trees: Vec<CompiledTree>,
+    /// Trees that fit in the cache together, as far as rows must walk them.
+    stretch: usize,
+    /// Made when a single row first comes.
+    flat: OnceLock<Flat>,
     pub divisor: f64,
     instructions: Instructions,
 }
 
 impl CompiledEnsemble {
     pub fn new(ensemble: &Ensemble, instructions: Instructions) -> Self {
-        let trees = ensemble.trees.iter().map(CompiledTree::new).collect();
-        Self { trees, divisor: ensemble.divisor, instructions }
+        let trees: Vec<_> = ensemble.trees.iter().map(CompiledTree::new).collect();
+        let walked = trees.iter().zip(&ensemble.trees).filter(|(it, _)| !it.below_crown.is_empty());
+        let nodes: usize = walked.map(|(_, tree)| tree.nodes.len()).sum();
+        let stretch = (trees.len() / nodes.div_ceil(CACHED_NODES).max(1)).max(1);
+        Self { trees, stretch, flat: OnceLock::new(), divisor: ensemble.divisor, instructions }
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.stretch < self.trees()
+    }
+
+    /// All trees in order, as many at a time as stay in the cache.
+    pub fn stretches(&self) -> impl Iterator<Item = Range<usize>> {
+        let (trees, stretch) = (self.trees(), self.stretch);
+        (0..trees).step_by(stretch).map(move |start| start..trees.min(start + stretch))
     }
 
     pub fn trees(&self) -> usize {
@@ -72,9 +91,9 @@ impl CompiledEnsemble {
         self.trees[0].values.len()
     }
 
-    /// Sums outputs from `first` on over `trees`, before the divisor.
+    /// Adds the outputs of `trees` from `first` on to `sums`, before the divisor.
     /// Every path adds the trees in their own order, so a row's bits never depend on its batch.
-    pub fn sum(
+    pub fn add(
         &self,
         trees: Range<usize>,
         blocks: &[Block],
@@ -82,7 +101,6 @@ impl CompiledEnsemble {
         first: usize,
         sums: &mut [Register],
     ) {
-        sums.iter_mut().for_each(|sums| sums[..rows].fill(0.0));
         let mut positions: [Block; GROUP] = Default::default();
         let mut places = [Place::default(); BLOCK];
         let places = &mut places[..rows];
@@ -118,18 +136,8 @@ impl CompiledEnsemble {
 
     /// For one row, puts the outputs from `first` on, after the divisor, in the first lanes.
     pub fn sum_one(&self, bins: &[u8], first: usize, sums: &mut [[f64; LANES]]) {
-        for trees in self.trees.chunks(ABREAST) {
-            let starts = std::array::from_fn(|at| match trees.get(at) {
-                Some(tree) => (&tree.walk, tree.root),
-                None => (&trees[0].walk, 0),
-            });
-            let leaves = Walk::finish_one::<ABREAST>(starts, bins);
-            for (output, sum) in (first..).zip(&mut *sums) {
-                for (tree, leaf) in trees.iter().zip(leaves) {
-                    sum[0] += tree.values[output][leaf as usize];
-                }
-            }
-        }
+        let trees = self.trees.iter().map(|tree| (&tree.walk, tree.root, &tree.values[..]));
+        self.flat.get_or_init(|| Flat::new(trees)).add(bins, first, sums);
         sums.iter_mut().for_each(|sum| sum[0] /= self.divisor);
     }
 

@@ -25,6 +25,7 @@ fn every_instruction_set_gives_the_bits_of_a_plain_walk() {
         (&[1, 2, 17, 33, 100, 129, 255, 256, 40][..], (30, 30)),
         (&[256, 257, 3, 2000, 64, 65, 200, 128], (3, 6)),
         (&[256, 200, 90, 8], (150, 300)),
+        (&[5000, 40, 4000, 300, 7], (20, 30)),
     ] {
         let (bins, bytes) = random_bins(random, features.1, ROWS);
         let trees = sizes.iter().map(|&leaves| random_tree(random, leaves, features, 3));

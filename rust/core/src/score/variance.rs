@@ -16,7 +16,7 @@ pub(super) fn little_bags(
 ) {
     let (width, pairs) = (forest.width(), forest.trees() / 2);
     let [mut whole, mut tree] = [(); 2].map(|()| vec![[0.0; BLOCK]; width]);
-    forest.sum(0..forest.trees(), blocks, rows, 0, &mut whole);
+    forest.add(0..forest.trees(), blocks, rows, 0, &mut whole);
     // From here on: each arm's inverse mean weight, and its mean outcome.
     for [weights, sums] in whole.as_chunks_mut().0 {
         for (weight, sum) in weights.iter_mut().zip(sums).take(rows) {
@@ -25,7 +25,8 @@ pub(super) fn little_bags(
     }
     let [mut first, mut between, mut within] = [(); 3].map(|()| vec![[0.0; BLOCK]; out.len()]);
     for number in 0..2 * pairs {
-        forest.sum(number..number + 1, blocks, rows, 0, &mut tree);
+        tree.iter_mut().for_each(|sums| sums[..rows].fill(0.0));
+        forest.add(number..number + 1, blocks, rows, 0, &mut tree);
         let residual = |arm: usize, row: usize| {
             (tree[2 * arm + 1][row] - whole[2 * arm + 1][row] * tree[2 * arm][row])
                 * whole[2 * arm][row]

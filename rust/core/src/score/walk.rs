@@ -11,12 +11,27 @@ const STRIDE: usize = 4;
 /// Where a row stands. The leaves come first, so a finished walk's place is its leaf's number.
 pub(super) type Place = u32;
 
+/// Whether a feature's bin lies above a threshold.
 #[derive(Clone, Copy, Default)]
-struct Step {
-    feature: u16,
+pub(super) struct Test {
+    pub feature: u16,
     /// Subtracted from the bin, wrapping: 1 turns the missing bin into the largest.
     shift: u8,
     threshold: u8,
+}
+
+impl Test {
+    pub const NEVER: Self = Self { feature: 0, shift: 0, threshold: u8::MAX };
+
+    #[inline(always)]
+    pub fn holds(self, bin: u8) -> bool {
+        bin.wrapping_sub(self.shift) > self.threshold
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Step {
+    test: Test,
     set: u32,
     /// A leaf leads to itself.
     children: [Place; 2],
@@ -49,7 +64,7 @@ impl Walk {
                 }
             };
             let children = [0, 1].map(|side| places[split.left as usize + side]);
-            Step { feature: split.feature, shift, threshold, set, children }
+            Step { test: Test { feature: split.feature, shift, threshold }, set, children }
         });
         (Self { steps: stays.chain(moves).collect(), sets, leaves }, places)
     }
@@ -77,32 +92,18 @@ impl Walk {
         }
     }
 
-    /// The leaves that one row reaches in several trees, from a place in each.
-    #[inline(always)]
-    pub fn finish_one<const TREES: usize>(
-        mut walks: [(&Self, Place); TREES],
-        bins: &[u8],
-    ) -> [Place; TREES] {
-        let has_sets = walks.iter().any(|(walk, _)| walk.sets.len() > 1);
-        while walks.iter().fold(false, |any, &(walk, place)| any | (place >= walk.leaves)) {
-            for _ in 0..STRIDE {
-                for (walk, place) in &mut walks {
-                    *place = match has_sets {
-                        true => walk.next::<true>(*place, |feature| bins[feature]),
-                        false => walk.next::<false>(*place, |feature| bins[feature]),
-                    };
-                }
-            }
-        }
-        walks.map(|(_, place)| place)
+    /// Unless the place is a leaf: the test and any set that send a row right, and the children.
+    pub fn split(&self, place: Place) -> Option<(Test, Option<&BinSet>, [Place; 2])> {
+        let Step { test, set, children } = self.steps[place as usize];
+        (place >= self.leaves)
+            .then(|| (test, (set > 0).then(|| &self.sets[set as usize]), children))
     }
 
     #[inline(always)]
     fn next<const HAS_SETS: bool>(&self, place: Place, bin_of: impl Fn(usize) -> u8) -> Place {
         let step = &self.steps[place as usize];
-        let bin = bin_of(usize::from(step.feature));
-        let right = (bin.wrapping_sub(step.shift) > step.threshold)
-            | (HAS_SETS && self.sets[step.set as usize].contains(bin));
+        let bin = bin_of(usize::from(step.test.feature));
+        let right = step.test.holds(bin) | (HAS_SETS && self.sets[step.set as usize].contains(bin));
         step.children[usize::from(right)]
     }
 
