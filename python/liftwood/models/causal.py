@@ -61,7 +61,8 @@ def _sample(experiment: Experiment, size: int, seed: int) -> Mask:
     codes, weights = experiment.arm_codes, experiment.weights
     counts = experiment.arm_counts if weights is None else np.bincount(codes[weights > 0])
     shares = np.maximum(size / counts.sum(), _FEWEST_SAMPLED / counts).astype(np.float32)
-    chosen = np.random.default_rng(seed).random(len(codes), dtype=np.float32) < shares[codes]
+    draws = np.random.default_rng(seed).random(len(codes), dtype=np.float32)
+    chosen: Mask = draws < shares[codes]
     return chosen if weights is None else chosen & (weights > 0)
 
 
