@@ -54,6 +54,26 @@ def test_a_number_is_the_same_id_in_any_type(small, model, dtype):
     assert (mixed.predict(small.test) == expected).all()
 
 
+def test_whole_numbers_written_with_a_point_are_the_same_ids(small, model, tmp_path):
+    pointed = tmp_path / "uniform.csv"
+    small.uniform.with_columns(IDS.cast(pl.Float64)).write_csv(pointed)
+    assert (model.predict(pointed) == model.predict(small.uniform)).all()
+    assert (
+        refit(model, small.logged, pointed).predict(small.test) == model.predict(small.test)
+    ).all()
+    expected = model.recommend(small.uniform, seen=small.uniform)["item"]
+    assert model.recommend(small.uniform, seen=pointed)["item"].equals(expected)
+    assert model.recommend(pointed, seen=small.uniform).collect()["item"].equals(expected)
+    versions = pl.DataFrame({"user": ["1", "1.0", "1.1"], "item": 0, "reward": [0, 1, 0]})
+    assert CausE(method="sp2v").fit(versions).predict(versions).argmax() == 1
+
+
+@pytest.mark.parametrize("role", ["user", "item"])
+def test_seen_pairs_that_match_nothing_get_a_warning(small, model, role):
+    with pytest.warns(lw.LiftwoodWarning, match=f"No {role} in seen="):
+        model.recommend(seen=small.uniform.with_columns(pl.col(role) + 1000))
+
+
 def test_files_and_pandas_with_other_names(small, model, tmp_path):
     names = {"user": "who", "item": "^.*$", "reward": "clicked"}
     logged, uniform, test = (it.rename(names) for it in (small.logged, small.uniform, small.test))

@@ -17,6 +17,8 @@ UNSEEN = 2**32 - 1
 #: Integer ids are looked up in an array, if it needs no more than this many places for each.
 _MOST_PLACES_PER_ID = 16
 _ROWS_IN_CACHE = 1 << 16
+#: pandas writes whole numbers with a point once their column has held a missing value.
+_WHOLE_NUMBER = r"^-?[0-9]+(\.0)?$"
 
 
 def in_cache(rows: int) -> Iterator[slice]:
@@ -51,14 +53,17 @@ class Vocabulary:
     def of(cls, columns: Sequence[pl.Series]) -> tuple["Vocabulary", Codes]:
         """Also the codes of the columns, one after another."""
         values = pl.concat(in_one_type(columns))
-        vocabulary = cls(values.unique(maintain_order=True))
+        ids = values.unique(maintain_order=True)
+        if ids.dtype == pl.String and ids.str.contains(_WHOLE_NUMBER).all():
+            ids = ids.str.strip_suffix(".0").unique(maintain_order=True)
+        vocabulary = cls(ids)
         return vocabulary, vocabulary.codes(values)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def codes(self, values: pl.Series) -> Codes:
-        """7, 7.0 and "7" are one id. One that is not known gets `UNSEEN`."""
+        """7, 7.0, "7" and "7.0" are one id. One that is not known gets `UNSEEN`."""
         known = self.ids
         if values.is_empty():
             return np.empty(0, np.uint32)
@@ -68,12 +73,13 @@ class Vocabulary:
                 return _looked_up(values.to_numpy(), *self._by_offset)
         elif known.dtype != values.dtype:
             known, values = self._spelled, as_text(values)
-        table = pl.DataFrame({"id": known}).with_row_index("code")
-        if len(values) < len(known):
-            # A few ids do not pay for a hash table of all the known ones.
-            table = table.join(pl.DataFrame({"id": values}), on="id", how="semi")
-        found = pl.DataFrame({"id": values}).join(table, on="id", how="left", maintain_order="left")
-        codes: Codes = found["code"].cast(pl.UInt32).fill_null(UNSEEN).to_numpy()
+        codes = _joined(values, known)
+        if values.dtype == pl.String and (unseen := np.flatnonzero(codes == UNSEEN)).size:
+            others = values.gather(unseen)
+            is_pointed = others.str.ends_with(".0") & others.str.contains(_WHOLE_NUMBER)
+            if is_pointed.any():
+                plain = others.filter(is_pointed).str.strip_suffix(".0")
+                codes[unseen[is_pointed.to_numpy()]] = _joined(plain, known)
         return codes
 
     @cached_property
@@ -92,6 +98,16 @@ class Vocabulary:
     @cached_property
     def _spelled(self) -> pl.Series:
         return as_text(self.ids)
+
+
+def _joined(values: pl.Series, known: pl.Series) -> Codes:
+    table = pl.DataFrame({"id": known}).with_row_index("code")
+    if len(values) < len(known):
+        # A few ids do not pay for a hash table of all the known ones.
+        table = table.join(pl.DataFrame({"id": values}), on="id", how="semi")
+    found = pl.DataFrame({"id": values}).join(table, on="id", how="left", maintain_order="left")
+    codes: Codes = found["code"].cast(pl.UInt32).fill_null(UNSEEN).to_numpy(writable=True)
+    return codes
 
 
 def _offsets(ids: NDArray[np.integer], low: int) -> NDArray[np.uint64]:

@@ -33,7 +33,7 @@ def recommend(
     # Unseen users get the codes after the last, so that their seen items are left out too.
     codes = known.copy()
     codes[known == UNSEEN] = len(fitted.users) + np.arange(np.count_nonzero(known == UNSEEN))
-    pairs = _seen_pairs(fitted, Vocabulary(asked), codes, seen)
+    pairs = _seen_pairs(fitted, Vocabulary(asked.filter(pl.Series(known == UNSEEN))), codes, seen)
     k = min(k, len(fitted.items))
 
     def best(places: pl.DataFrame) -> pl.DataFrame:
@@ -108,21 +108,29 @@ def _is_an_id(fitted: Fitted, users: object) -> bool:
 
 
 def _seen_pairs(
-    fitted: Fitted, asked: Vocabulary, codes: Codes, seen: Rows | Sequence[Rows] | None
+    fitted: Fitted, newcomers: Vocabulary, codes: Codes, seen: Rows | Sequence[Rows] | None
 ) -> _core.SeenPairs:
     users, items = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)]
     tables: Sequence[Any] = (
         seen if isinstance(seen, list | tuple) else [] if seen is None else [seen]
     )
+    count = len(fitted.users) + len(newcomers)
+    # The last place stands for every user that is neither known nor asked for.
+    is_asked = np.zeros(count + 1, np.bool_)
+    is_asked[codes] = True
     for table in tables:
         user_ids, item_ids = read_pairs(table, fitted.columns)
-        places = asked.codes(user_ids)
-        is_asked = places != UNSEEN
-        users.append(codes[places[is_asked]])
-        items.append(fitted.items.codes(item_ids.filter(pl.Series(is_asked))))
-        if len(items[-1]) and items[-1].min() == UNSEEN:
-            warn("No item in seen= is known to the model. Check how the ids are spelled.")
-    count = int(codes.max(initial=0)) + 1
+        found = fitted.users.codes(user_ids)
+        if len(newcomers):
+            rest = np.flatnonzero(found == UNSEEN)
+            places = newcomers.codes(user_ids.gather(rest))
+            found[rest[places != UNSEEN]] = len(fitted.users) + places[places != UNSEEN]
+        kept = np.flatnonzero(is_asked.take(found, mode="clip"))
+        users.append(found[kept])
+        items.append(fitted.items.codes(item_ids.gather(kept)))
+        for role, each in (("user", found), ("item", items[-1])):
+            if len(each) and each.min() == UNSEEN:
+                warn(f"No {role} in seen= is known to the model. Check how the ids are spelled.")
     return _core.SeenPairs(np.concatenate(users), np.concatenate(items), count)
 
 
