@@ -6,7 +6,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These start from a file or a model of the reader's own, or have no examples.
-NOT_RUN = ("benchmarks", "command-line", "data", "development", "evaluation", "experiments")
+NOT_RUN = ("benchmarks", "command-line", "data", "development", "experiments")
 NOT_RUN += ("model-files", "testing")
 # The tests of their topics run these, since they need public data or a cluster.
 NOT_RUN += ("hillstrom", "spark")
