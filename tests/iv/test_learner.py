@@ -85,6 +85,8 @@ def test_it_follows_the_model_protocol(small, tmp_path):
     assert lw.evaluate(loaded, test).rows == len(test)
     with pytest.raises(lw.LiftwoodError, match="was fitted on"):
         lw.evaluate(loaded, train)
+    with pytest.raises(lw.LiftwoodError, match="effect of taking an offer"):
+        lw.Policy(loaded, value=1.0, cost=0.1)
 
 
 def test_arrays_and_outside_learners(small):

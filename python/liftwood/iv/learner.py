@@ -53,6 +53,8 @@ class DRIVLearner(UpliftModel):
     progress: bool | None = None
 
     _has_outcomes = False
+    #: A Policy would count the effect also for those who refuse its offers.
+    _predicts_taking = True
 
     @property
     def average_effect_(self) -> dict[str, Estimate]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from liftwood import arguments
 from liftwood.engine import Census
+from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.models.base import Keep
 from liftwood.policy.assignment import Assignment
@@ -47,6 +48,11 @@ class Policy:
         """Checked at each use, since the model may have been fitted again or a price changed."""
         model = self.model
         require_model(model)
+        if getattr(model, "_predicts_taking", False):
+            raise LiftwoodError(
+                f"{type(model).__name__} predicts the effect of taking an offer, but a policy "
+                "makes offers, and some are refused. Give it AutoUplift, fitted on the same rows."
+            )
         arms = [str(arm) for arm in model.arms_]
         return Pricing(
             model, Prices.of(arms, model.goal_, self.value, self.cost, self.conversion_cost)
