@@ -4,7 +4,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from liftwood.datasets import make_campaign, make_cts, make_nie_wager, make_rare_campaign
+from liftwood.datasets import (
+    booking_chance,
+    make_campaign,
+    make_cts,
+    make_nie_wager,
+    make_rare_campaign,
+    make_rides,
+)
 from liftwood.errors import LiftwoodError
 
 TRUTHS = ["true_uplift_discount", "true_uplift_free_shipping"]
@@ -134,3 +141,13 @@ def test_every_simulation_repeats_by_seed_and_refuses_no_rows(make):
     assert not make(200).frame.equals(make(200, random_state=1).frame)
     with pytest.raises(LiftwoodError, match=r"rows\w* must be"):
         make(0)
+
+
+def test_rides_are_booked_at_their_stated_chance_which_ignores_the_idle_columns():
+    rides = make_rides(50_000)
+    chance = booking_chance(rides)
+    for half in (chance < 0.4, chance >= 0.4):
+        assert rides["booked"].filter(half).mean() == pytest.approx(chance[half].mean(), abs=0.01)
+    assert (booking_chance(rides.drop("car_colour", "bio_length", "plays_music")) == chance).all()
+    assert make_rides(50).equals(make_rides(50, random_state=0))
+    assert not make_rides(50).equals(make_rides(50, random_state=1))

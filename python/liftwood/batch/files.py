@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -86,6 +87,7 @@ def write_scores(
     query: Query,
     *,
     keep: Keep = (),
+    derived: Collection[str] = (),
     inputs: Iterable[Location] = (),
     progress: bool | None = None,
     escape_formulas: bool = True,
@@ -94,7 +96,8 @@ def write_scores(
     """Read `source` as `model` would, and stream `query` of it into `destination`.
 
     `keep` columns are read as they were typed. `inputs` are further files not to overwrite, such
-    as the model's own. `options` are those of `scan`.
+    as the model's own. `derived` features are worked out by the query, and need not be in the
+    source. `options` are those of `scan`.
     """
     from liftwood.drift.marginals import drifted_features
 
@@ -103,9 +106,10 @@ def write_scores(
     _refuse_input_folder(source, destination)
     show = None if progress is None else arguments.flag("progress", progress)
     kept, census = arguments.names(keep), Census(counts_bins=True)
+    reader = partial(scan, schema=model.schema_) if derived else model._read
 
     def read(files: Rows) -> pl.LazyFrame:
-        return model._read(files, kept, **options).lazy()
+        return reader(files, keep=kept, **options).lazy()
 
     with naming_the_file(paths, read, lambda it: query(it.lazy(), Census()), lambda: output.rows):
         rows = read(source)

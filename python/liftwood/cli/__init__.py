@@ -20,11 +20,12 @@ class _Commands(click.Group):
     """Imports only the command that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in iter_modules(commands.__path__)]
+        return [module.name.replace("_", "-") for module in iter_modules(commands.__path__)]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in self.list_commands(ctx):
-            self.add_command(getattr(import_module(f"{commands.__name__}.{cmd_name}"), cmd_name))
+            name = cmd_name.replace("-", "_")
+            self.add_command(getattr(import_module(f"{commands.__name__}.{name}"), name))
         return self.commands.get(cmd_name)
 
 

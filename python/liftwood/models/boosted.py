@@ -12,6 +12,7 @@ from liftwood import arguments
 from liftwood.engine import Binned, Census, Predictor, Recipe
 from liftwood.engine.formula import outputs_of
 from liftwood.engine.learning import Job, learn
+from liftwood.engine.numbers import standard_error
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
 from liftwood.models.estimator import Estimator, Keep, or_default
@@ -31,6 +32,8 @@ class Boosted:
     bin_counts: NDArray[np.uint32]
     #: A classifier's two labels, in order.
     classes: list[Any] | None
+    #: Of the targets' mean. It says how finely the training rows can tell two means apart.
+    standard_error: float | None
 
 
 @dataclass(repr=False, eq=False)
@@ -140,7 +143,9 @@ class Boosting(Estimator[Boosted]):
             ((ensemble,),) = learn(rows, [again], threads, self._progress)
         (total,) = outputs_of(ensemble)
         predictor = Predictor.of(rows.binning, [total.sigmoid() if logistic else total])
-        self._fitted = Boosted(predictor, rows.bin_counts, classes)
+        self._fitted = Boosted(
+            predictor, rows.bin_counts, classes, standard_error(targets, counted)
+        )
         return self
 
     def _predictions(self, data: Rows) -> Floats:

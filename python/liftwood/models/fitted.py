@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import Binned, Predictor, Trial
 from liftwood.engine.covers import covering_all_arms
+from liftwood.engine.numbers import standard_error
 from liftwood.engine.single import ScoreOne
 from liftwood.experiment import Experiment, Provenance
 from liftwood.experiment.goals import sign_of
@@ -58,7 +59,7 @@ class Fitted:
     #: Training rows by feature and bin.
     bin_counts: NDArray[np.uint32]
     provenance: Provenance
-    #: What only this kind of model knows, as plain values for JSON.
+    #: The arms' `standard_errors`, and what only this kind of model knows, as values for JSON.
     details: dict[str, Any] = field(default_factory=dict)
     #: How a twin of this model did on held-out rows, if that was kept.
     evaluation: "Evaluation | None" = None
@@ -80,9 +81,23 @@ class Fitted:
     ) -> "Fitted":
         if not experiment.has_constant_chances:
             predictor = covering_all_arms(predictor, rows)
-        return cls(
-            Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance, details or {}
+        known = {"standard_errors": _standard_errors(experiment), **(details or {})}
+        return cls(Roles.of(experiment), predictor, rows.bin_counts, experiment.provenance, known)
+
+
+def _standard_errors(experiment: Experiment) -> list[float]:
+    """Of each arm's mean outcome. They say how finely the rows can tell two effects apart."""
+    weights, groups, errors = experiment.balancing_weights, experiment.group_codes, []
+    for arm in range(len(experiment.arms)):
+        rows = np.flatnonzero(experiment.arm_codes == arm)
+        errors.append(
+            standard_error(
+                experiment.outcomes[rows],
+                None if weights is None else weights[rows],
+                None if groups is None else groups[rows],
+            )
         )
+    return errors
 
 
 def trial_of(experiment: Experiment, is_honest: bool = False) -> Trial:

@@ -60,6 +60,7 @@ def fitted_sections(fitted: Fitted | Boosted) -> Sections:
     }
     if isinstance(fitted, Boosted):
         sections["classes"] = as_json(fitted.classes)
+        sections["standard_error"] = as_json(fitted.standard_error)
     else:
         sections["roles"] = as_json(asdict(fitted.roles))
         sections["provenance"] = as_json(fitted.provenance.to_dict())
@@ -123,7 +124,11 @@ def _engine_parts(
 
 
 def _boosted(sections: Sections) -> Boosted:
-    return Boosted(*_engine_parts(sections, 1), json.loads(sections["classes"]))
+    classes, error = (
+        json.loads(sections["classes"]),
+        json.loads(sections.get("standard_error", b"null")),
+    )
+    return Boosted(*_engine_parts(sections, 1), classes, None if error is None else float(error))
 
 
 def read_fitted(sections: Sections, others: Sequence[Source] = ()) -> Fitted:

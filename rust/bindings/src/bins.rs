@@ -93,6 +93,10 @@ impl Bins {
         self.0.features().iter().map(convert).collect()
     }
 
+    fn select(&self, features: Vec<usize>) -> PyResult<Self> {
+        self.0.select(&features).map(Self).map_err(refusal)
+    }
+
     fn write_rows(
         &self,
         py: Python<'_>,

@@ -23,6 +23,7 @@ class Bins:
     def edges(self) -> list[list[float] | list[int]]:
         """For each feature, the largest value of bins 1, 2, ... but the last."""
 
+    def select(self, features: Sequence[int]) -> Bins: ...
     def write_rows(
         self, columns: Sequence[Column], out: NDArray[np.uint8], threads: int
     ) -> None: ...

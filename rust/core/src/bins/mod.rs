@@ -68,6 +68,14 @@ impl Bins {
         &self.0
     }
 
+    /// The bins of some features alone.
+    pub fn select(&self, features: &[usize]) -> Result<Self> {
+        require(features.iter().all(|&at| at < self.0.len()), "there is no such feature")?;
+        let bins = Self(features.iter().map(|&at| self.0[at].clone()).collect());
+        bins.check()?;
+        Ok(bins)
+    }
+
     pub fn binner<'a>(
         &self,
         columns: &'a [Column<'a>],
