@@ -21,7 +21,6 @@ _TEST_ROWS = 100_000
 _TEST_SEED = 1_000
 _WARM_UP_ROWS = 2_000
 _MOST_RUNS = 5
-_SECONDS_FOR_REPEATS = 12
 
 
 @dataclass(frozen=True)
@@ -106,13 +105,13 @@ def _error(predicted: object, effects: np.ndarray) -> float:
     return float(np.sqrt(np.mean((np.asarray(predicted).reshape(effects.shape) - effects) ** 2)))
 
 
-def timed(job: Callable[[], object]) -> Measured:
+def timed(job: Callable[[], object], seconds_for_repeats: float = 12) -> Measured:
     """The best time of up to five runs, and the memory of the first."""
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # Or the job could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets Linux's record of the peak.
     before, times, extra = _megabytes("VmRSS"), [], 0.0
-    while len(times) < _MOST_RUNS and sum(times) < _SECONDS_FOR_REPEATS:
+    while len(times) < _MOST_RUNS and sum(times) < seconds_for_repeats:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

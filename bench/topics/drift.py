@@ -1,6 +1,7 @@
 """Drift: false alarms, power, what the remedies are worth, and speed beside LightGBM."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -205,7 +206,7 @@ def remedies():
         yield [label, *(f"{score:.{3 if is_binary else 1}f}" for score in scores)]
 
 
-def _lightgbm_auc(before: np.ndarray, after: np.ndarray) -> float:
+def lightgbm_auc(before: np.ndarray, after: np.ndarray, categories: Sequence[int] = ()) -> float:
     """The same rows, folds and settings, without the table of features."""
     import lightgbm
     from sklearn.metrics import roc_auc_score
@@ -217,7 +218,7 @@ def _lightgbm_auc(before: np.ndarray, after: np.ndarray) -> float:
     settings = {"objective": "binary", "num_threads": THREADS, "verbose": -1}
     settings |= {"num_leaves": BOOSTING.max_leaves, "learning_rate": BOOSTING.learning_rate}
     settings |= {"lambda_l2": BOOSTING.l2, "early_stopping_round": BOOSTING.patience}
-    rows = lightgbm.Dataset(x[learned], y[learned])
+    rows = lightgbm.Dataset(x[learned], y[learned], categorical_feature=list(categories))
     held = [rows.create_valid(x[stopping], y[stopping])]
     model = lightgbm.train(settings, rows, BOOSTING.rounds, held)
     model.feature_importance("gain")
@@ -233,7 +234,7 @@ def _timed_drift(library: str, change: str, rows: int) -> Measured:
     def ours() -> float:
         return lw.detect_drift(*sides, max_rows=rows, n_jobs=THREADS).auc.value
 
-    job = ours if library == "liftwood" else lambda: _lightgbm_auc(*arrays)
+    job = ours if library == "liftwood" else lambda: lightgbm_auc(*arrays)
     return replace(timed(lambda: found.append(job())), error=found[0])
 
 

@@ -1,0 +1,1 @@
+"""Every feature on shapes and through interfaces that no other benchmark has."""
