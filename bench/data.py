@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 FEATURES = [f"x{number}" for number in range(30)]
+NO_DATA = ["LIFTWOOD_DATA does not name a folder with the public data sets"]
 
 
 @dataclass(frozen=True)

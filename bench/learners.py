@@ -19,7 +19,7 @@ FOLDS = {"DRLearner": 3, "RLearner": 5}
 _TREATED_SHARE = 0.5
 
 
-def _our_boosting(kind: str):
+def our_boosting(kind: str):
     import liftwood as lw
 
     return getattr(lw, f"Boosted{kind}")(
@@ -32,7 +32,7 @@ def _our_boosting(kind: str):
     )
 
 
-def _lightgbm(kind: str):
+def their_boosting(kind: str):
     import lightgbm
 
     return getattr(lightgbm, f"LGBM{kind}")(
@@ -52,7 +52,7 @@ def boosting(library: str, kind: str, data: Data) -> Fit:
     x, y = rows_of(data), data.column("y")
 
     def fit():
-        model = (_our_boosting if ours else _lightgbm)(kind).fit(x, y)
+        model = (our_boosting if ours else their_boosting)(kind).fit(x, y)
         if kind == "Classifier":
             return lambda test: model.predict_proba(rows_of(test))[:, 1]
         return lambda test: model.predict(rows_of(test))
@@ -68,7 +68,7 @@ def _liftwood(name: str, data: Data) -> Fit:
         experiment = lw.Experiment(
             data.frame, treatment="arm", outcome="y", control=0, exclude=[], propensity="constant"
         )
-        settings = {} if name == "AutoUplift" else {"learner": _our_boosting("Regressor")}
+        settings = {} if name == "AutoUplift" else {"learner": our_boosting("Regressor")}
         if name in FOLDS:
             settings["n_folds"] = FOLDS[name]
         model = getattr(lw, name)(**settings, n_jobs=THREADS).fit(experiment)
@@ -92,7 +92,7 @@ def _causalml(name: str, data: Data) -> Fit:
         return np.full(rows, _TREATED_SHARE)
 
     def fit():
-        model = build(learner=_lightgbm("Regressor"), **settings)
+        model = build(learner=their_boosting("Regressor"), **settings)
         model.fit(X=x, treatment=arm, y=y, p=known(len(y)), **seed)
         return lambda test: model.predict(test.matrix(), p=known(test.frame.height))
 
@@ -106,7 +106,7 @@ def _econml(name: str, data: Data) -> Fit:
     from bench.peers import forest_leaf_rows
 
     x, arm, y = data.matrix(), data.column("arm"), data.column("y")
-    learner, known = _lightgbm("Regressor"), DummyClassifier(strategy="prior")
+    learner, known = their_boosting("Regressor"), DummyClassifier(strategy="prior")
     double_ml = {"model_y": learner, "model_t": known, "discrete_treatment": True}
     folds = {"cv": FOLDS.get(name), "random_state": 0}
     build = {

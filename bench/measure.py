@@ -42,7 +42,7 @@ def fit(library: str, criterion: str, rows: int, arms: int, seed: int, trees: in
     if library in OF_THE_OUTCOME:
         return measured
     test = simulate(_TEST_ROWS, arms, _TEST_SEED)
-    return replace(measured, error=_error(model.predict(model.rows_of(test)), test.effects))
+    return replace(measured, error=effect_error(model.predict(model.rows_of(test)), test.effects))
 
 
 def predict(library: str, criterion: str, rows: int, fitted_rows: int) -> Measured:
@@ -54,7 +54,7 @@ def predict(library: str, criterion: str, rows: int, fitted_rows: int) -> Measur
     measured = replace(timed(lambda: model.predict(prepared)), leaves=model.leaves())
     if library in OF_THE_OUTCOME:
         return measured
-    return replace(measured, error=_error(model.predict(prepared), test.effects))
+    return replace(measured, error=effect_error(model.predict(prepared), test.effects))
 
 
 def qini(library: str, rows: int) -> Measured:
@@ -86,7 +86,7 @@ def boosting(library: str, kind: str, rows: int) -> Measured:
 
 def effect_learner(library: str, name: str, rows: int) -> Measured:
     measured, predicted, test = _fitted(partial(learners.EFFECT_LEARNERS[library], name), rows, 2)
-    return replace(measured, error=_error(predicted, test.effects))
+    return replace(measured, error=effect_error(predicted, test.effects))
 
 
 def _fitted(
@@ -101,7 +101,7 @@ def _fitted(
         return measured, np.asarray(predictors[0](test)), test
 
 
-def _error(predicted: object, effects: np.ndarray) -> float:
+def effect_error(predicted: object, effects: np.ndarray) -> float:
     return float(np.sqrt(np.mean((np.asarray(predicted).reshape(effects.shape) - effects) ** 2)))
 
 
@@ -110,16 +110,16 @@ def timed(job: Callable[[], object], seconds_for_repeats: float = 12) -> Measure
     gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # Or the job could reuse freed memory unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets Linux's record of the peak.
-    before, times, extra = _megabytes("VmRSS"), [], 0.0
+    before, times, extra = megabytes("VmRSS"), [], 0.0
     while len(times) < _MOST_RUNS and sum(times) < seconds_for_repeats:
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)
         if len(times) == 1:
-            extra = _megabytes("VmHWM") - before
+            extra = megabytes("VmHWM") - before
     return Measured(min(times), extra)
 
 
-def _megabytes(field: str) -> float:
+def megabytes(field: str) -> float:
     status = Path("/proc/self/status").read_text()
     return int(re.findall(rf"{field}:\s+(\d+) kB", status)[0]) * 1024 / 1e6

@@ -1,16 +1,15 @@
 """The data on which accuracy is judged."""
 
-import os
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import liftwood as lw
+from bench.data import public_file
 from liftwood.datasets import make_cts, make_nie_wager, make_rare_campaign
 
 TEST_ROWS = 20_000
@@ -71,17 +70,12 @@ class Ihdp:
     seeds = range(1, 21)
 
     @property
-    def path(self) -> Path | None:
-        folder = os.environ.get("LIFTWOOD_DATA")
-        return Path(folder, "ihdp.parquet") if folder else None
-
-    @property
     def skipped(self) -> str | None:
-        found = self.path and self.path.exists()
+        found = public_file("ihdp.parquet")
         return None if found else "LIFTWOOD_DATA does not name a folder with ihdp.parquet"
 
     def sample(self, seed: int) -> Sample:
-        table = pl.read_parquet(self.path).filter(replication=seed)
+        table = pl.read_parquet(public_file("ihdp.parquet")).filter(replication=seed)
         features = [f"x{number}" for number in range(1, 26)]
         source = lw.Experiment(table, treatment="treatment", outcome="y", features=features)
         test = table.with_columns(true_uplift_1=pl.col("mu1") - pl.col("mu0"))

@@ -13,9 +13,9 @@ MODULES = ("", "metrics", "drift", "explain", "iv", "neural", "embeddings", "spa
 MODULES += ("datasets", "testing")
 _OPENING = """# Reference
 
-Every public name, from its docstring. `python3 dev.py reference` writes this page. Each class lists what it adds to the
-one that it builds on. Every result also prints, renders in a notebook, and has `to_dict()` and, where there is a
-[plot](reports.md#plots), `plot()`."""
+Every public name, from its docstring. `python3 dev.py reference` writes this page. A class lists
+what it adds to the one that it builds on. Results also print, render in a notebook, and have
+`to_dict()` and, where there is a [plot](reports.md#plots), `plot()`."""
 _OF_EVERY_RESULT = ("to_dict", "plot")
 
 

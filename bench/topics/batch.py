@@ -11,7 +11,7 @@ import polars as pl
 
 from bench.data import FEATURES, Data, simulate
 from bench.forests import DEPTH, FEATURES_PER_SPLIT, LEAF_ROWS, THREADS, Causalml, Liftwood
-from bench.measure import TREES, Measured, _megabytes, timed
+from bench.measure import TREES, Measured, megabytes, timed
 from bench.speed import isolated
 
 _MILLION = 1_000_000
@@ -38,7 +38,7 @@ def _once(job: Callable[[], object]) -> Measured:
     """One run, and the peak of the whole process."""
     start = time.perf_counter()
     job()
-    return Measured(time.perf_counter() - start, _megabytes("VmHWM"))
+    return Measured(time.perf_counter() - start, megabytes("VmHWM"))
 
 
 def _forest(library: type = Liftwood, rows: int = _FITTED_ROWS):

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 import liftwood as lw
-from bench.data import public_file
+from bench.data import NO_DATA, public_file
 from bench.forests import THREADS
 from bench.measure import Measured, timed
 from bench.speed import isolated
@@ -28,7 +28,6 @@ SPLITS = {
     "pension_401k.csv.gz": (500, 9_000),
     "lalonde.csv.gz": (1_000,),
 }
-NO_DATA = ["LIFTWOOD_DATA does not name a folder with the public data sets"]
 
 
 def normal(rows: int, seed: int) -> pl.DataFrame:

@@ -1,16 +1,15 @@
 """Causal embeddings: speed beside `implicit`, quality on Coat, and the share of uniform events."""
 
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from bench.data import NO_DATA, public_file
 from bench.forests import THREADS
 from bench.measure import Measured, timed
 from liftwood.embeddings import CausE, Simulation, auc, simulate
@@ -55,15 +54,10 @@ def with_error(values: np.ndarray, form: str = ".4f") -> str:
 
 def coat() -> Iterator[list[str]]:
     """Ten splits of the uniform ratings: 5% to train, 5% set aside for validation, 90% to test."""
-    if "LIFTWOOD_DATA" not in os.environ:
-        yield ["Skipped: set LIFTWOOD_DATA to the folder of public data sets"]
+    if not all(paths := [public_file(f"coat_{part}.csv") for part in ("logged", "uniform")]):
+        yield NO_DATA
         return
-    logged, uniform = (
-        pl.read_csv(Path(os.environ["LIFTWOOD_DATA"], f"coat_{part}.csv")).with_columns(
-            reward=pl.col("rating") >= 4
-        )
-        for part in ("logged", "uniform")
-    )
+    logged, uniform = (pl.read_csv(it).with_columns(reward=pl.col("rating") >= 4) for it in paths)
     fresh = uniform.join(logged, on=["user", "item"], how="anti", maintain_order="left")
     found = [{name: _on_coat(name, logged, it) for name in MODELS} for it in (uniform, fresh)]
     header = ["AUC", "Less the default's"]

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 import liftwood as lw
-from bench.data import simulate
+from bench.data import public_file, simulate
 from bench.speed import isolated
 from bench.tasks import Ihdp
 
@@ -41,7 +41,7 @@ class Split:
 
     @classmethod
     def of_ihdp(cls, replication: int) -> "Split":
-        table = pl.read_parquet(Ihdp().path).filter(replication=replication)
+        table = pl.read_parquet(public_file("ihdp.parquet")).filter(replication=replication)
         order = np.random.default_rng(replication).permutation(table.height)
         test, rest = (table[rows] for rows in np.split(order, [round(_TEST_SHARE * len(order))]))
         x, test_x = (part.select(r"^x\d+$").to_numpy() for part in (rest, test))

@@ -9,7 +9,7 @@ import polars as pl
 
 import liftwood as lw
 from bench.data import simulate
-from bench.measure import _megabytes, timed
+from bench.measure import megabytes, timed
 from bench.speed import isolated
 from liftwood.experiment import Provenance
 
@@ -62,7 +62,7 @@ def streamed(folder, copies):
     policy, output = lw.load(f"{folder}/policy.lw"), f"{folder}/arms.parquet"
     start, files = time.perf_counter(), [f"{folder}/rows.parquet"] * copies
     rows = lw.score_files(policy, files, output, "id", budget_per_row=0.02)
-    seconds, peak = time.perf_counter() - start, _megabytes("VmHWM")
+    seconds, peak = time.perf_counter() - start, megabytes("VmHWM")
     counts = pl.scan_parquet(output).group_by("arm").len().collect().rows()
     return seconds, peak, sum(policy.cost[arm] * count for arm, count in counts) / (0.02 * rows)
 

@@ -12,7 +12,7 @@ import numpy as np
 import liftwood as lw
 from bench.data import FEATURES, simulate
 from bench.forests import THREADS
-from bench.measure import TREES, _error, timed
+from bench.measure import TREES, effect_error, timed
 
 FILE_ROWS, FILES, RUNS = 1_000_000, 2, 3
 FITTED_ROWS, SHARDS = 2_000_000, 8
@@ -74,7 +74,9 @@ def fitting():
         for criterion in ("causal", "kl"):
             local = lw.UpliftForest(criterion, TREES).fit(experiment)
             merged = lw.spark.fit(lw.UpliftForest(criterion, TREES), rows, shards=SHARDS, **ROLES)
-            own, ours = (_error(it.predict(test.frame), test.effects) for it in (local, merged))
+            own, ours = (
+                effect_error(it.predict(test.frame), test.effects) for it in (local, merged)
+            )
             yield [f"Error, `{criterion}`", f"{own:.5f}", f"{ours:.5f}", f"{ours / own:.2f}"]
             if criterion == "causal":
                 found = [_intervals(it, test) for it in (local, merged)]

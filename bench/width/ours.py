@@ -2,7 +2,7 @@
 
 import liftwood as lw
 from bench.forests import THREADS
-from bench.learners import _our_boosting
+from bench.learners import our_boosting
 from bench.width.shapes import Table
 
 
@@ -21,7 +21,7 @@ def forest_predict(table: Table):
 
 def _boosted(table: Table):
     rows = table.frame.select(table.names)
-    return _our_boosting("Classifier").fit(rows, table.y, sample_weight=table.weight)
+    return our_boosting("Classifier").fit(rows, table.y, sample_weight=table.weight)
 
 
 def boosting(table: Table):
@@ -34,7 +34,7 @@ def boosting_predict(table: Table):
 
 
 def t_learner(table: Table):
-    return lambda: lw.TLearner(_our_boosting("Regressor"), n_jobs=THREADS).fit(table.experiment())
+    return lambda: lw.TLearner(our_boosting("Regressor"), n_jobs=THREADS).fit(table.experiment())
 
 
 def auto(table: Table):

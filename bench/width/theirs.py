@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bench.forests import ROW_SHARE, THREADS
-from bench.learners import LEAF_ROWS, LEARNING_RATE, LEAVES, TREES, _lightgbm
+from bench.learners import LEAF_ROWS, LEARNING_RATE, LEAVES, TREES, their_boosting
 from bench.topics.drift import lightgbm_auc
 from bench.width.shapes import Table
 
@@ -83,7 +83,7 @@ def _causal_forest(table: Table):
 
 def _boosted(table: Table, kind: str, x: np.ndarray, rows=slice(None)):
     weight = None if table.weight is None else table.weight[rows]
-    model = _lightgbm(kind)
+    model = their_boosting(kind)
     return model.fit(x[rows], table.y[rows], weight, categorical_feature=_categories(table))
 
 
@@ -129,7 +129,7 @@ def _average_effect(table: Table):
         rows = doubleml.DoubleMLData.from_arrays(
             table.matrix(), table.y, table.arm, force_all_x_finite="allow-nan"
         )
-        doubleml.DoubleMLIRM(rows, _lightgbm("Regressor"), DummyClassifier()).fit()
+        doubleml.DoubleMLIRM(rows, their_boosting("Regressor"), DummyClassifier()).fit()
 
     return job if table.shape.arms == 2 else None
 

@@ -7,7 +7,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import liftwood as lw
-from liftwood.cli import main
 
 CAMPAIGN = lw.datasets.make_campaign(4000)
 ROWS = CAMPAIGN.frame.select("customer_id", *CAMPAIGN.features, CAMPAIGN.treatment, "purchased")
@@ -19,16 +18,6 @@ FIT = ["fit", "campaign.csv", *ROLES, "--id", "customer_id", "-o", "model.lw"]
 def in_a_folder_with_a_campaign(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ROWS.write_csv("campaign.csv")
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        found, printed = main(arguments), capsys.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return run
 
 
 def test_the_demo_says_that_it_is_simulated_finds_the_true_effects_and_reports(run, tmp_path):

@@ -4,8 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from liftwood.cli import main
-
 ROLES = ["--treatment", "t", "--outcome", "y"]
 
 
@@ -23,16 +21,6 @@ def files(tmp_path, monkeypatch):
     write("old.csv", 0)
     write("same.csv", 1)
     write("moved.csv", 2, shift=0.6)
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments, status):
-        found, printed = main(arguments), capsys.readouterr()
-        assert found == status, printed.err
-        return printed
-
-    return run
 
 
 def test_two_files(run):

@@ -7,7 +7,6 @@ from polars.testing import assert_frame_equal
 
 import liftwood as lw
 from liftwood import explain
-from liftwood.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -24,18 +23,16 @@ def saved(tmp_path_factory):
 
 
 @pytest.fixture
-def run(saved, capsys, monkeypatch):
+def run(run, saved, monkeypatch):
     monkeypatch.chdir(saved[0])
 
-    def run(flags, status=0, model="model.lw"):
-        found = main(["explain", model, "rows.csv", *shlex.split(flags)])
-        printed = capsys.readouterr()
-        assert found == status, printed.err
+    def explain(flags, status=0, model="model.lw"):
+        printed = run("explain", model, "rows.csv", *shlex.split(flags), status=status)
         if status:
             return printed.err
         return json.loads(printed.out) if "--json" in flags else printed.out
 
-    return run
+    return explain
 
 
 def test_each_view_is_the_librarys(run, saved):

@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 
 import liftwood as lw
-from liftwood.cli import main
 
 ROLES = ["--treatment", "offer", "--outcome", "purchased", "--control", "control"]
 FEATURES = ["discount_share", "age", "channel"]
@@ -28,15 +27,14 @@ def in_a_folder_with_two_campaigns_and_a_model(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        found, printed = main(arguments), capsys.readouterr()
-        assert found == status, printed.err
+def run(run):
+    def answer(*arguments, status=0):
+        printed = run(*arguments, status=status)
         if status == 2:
             return printed.err
         return json.loads(printed.out) if "--json" in arguments else printed.out
 
-    return run
+    return answer
 
 
 def test_check_exits_with_1_on_an_unsound_experiment(run):

@@ -154,7 +154,7 @@ def test_validation_keeps_clusters_whole_and_takes_its_share_of_each_arm(confoun
 @pytest.mark.parametrize("package", ["jax", "optax"])
 def test_without_the_extra_the_error_says_what_to_install(package, experiment, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(lw.LiftwoodError, match=r'pip install "\.\[neural\]"'):
+    with pytest.raises(lw.LiftwoodError, match=r"pip install 'liftwood\[neural\]'"):
         DragonNet().fit(experiment)
 
 

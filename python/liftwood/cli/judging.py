@@ -1,9 +1,7 @@
-"""What the commands that fit and judge models share."""
+"""How the commands that fit and judge models read an experiment."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -13,26 +11,9 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment
 from liftwood.experiment.propensity import propensity_columns
 from liftwood.models import UpliftModel
-from liftwood.models.estimator import Estimator
-from liftwood.storage import load
 from liftwood.tables import scan, source_files
 from liftwood.tables.frames import column_types
 
-_CLASSES = {
-    "auto": "models.AutoUplift",
-    "forest": "models.UpliftForest",
-    "tree": "models.UpliftTree",
-    "s": "models.SLearner",
-    "t": "models.TLearner",
-    "x": "models.XLearner",
-    "r": "models.RLearner",
-    "dr": "models.DRLearner",
-    "transformed": "models.TransformedOutcome",
-    "tarnet": "neural.TARNet",
-    "dragonnet": "neural.DragonNet",
-    "cevae": "neural.CEVAE",
-}
-KINDS = list(_CLASSES)
 _WAYS_OUT = {
     "id": "'' if they have none",
     "cluster": "'' if each row was randomised on its own",
@@ -44,34 +25,6 @@ level_option = click.option("--level", default=0.95, show_default=True, help="Of
 adjust_option = click.option(
     "--adjust/--no-adjust", default=True, help="Whether the features narrow the intervals."
 )
-
-
-def model_of_kind(kind: str) -> UpliftModel:
-    module, name = _CLASSES[kind].split(".")
-    model: UpliftModel = getattr(import_module(f"liftwood.{module}"), name)()
-    return model
-
-
-def load_uplift_model(path: str) -> UpliftModel:
-    return uplift_model(load(path), path)
-
-
-def load_estimator(path: str) -> Estimator[Any]:
-    """The model in a file, or that of the policy in it."""
-    held = load(path)
-    model = getattr(held, "model", held)
-    if not isinstance(model, Estimator):
-        raise LiftwoodError(f"{path!r} holds a {type(held).__name__}, which has no features.")
-    return model
-
-
-def uplift_model(model: object, path: str) -> UpliftModel:
-    if not isinstance(model, UpliftModel):
-        raise LiftwoodError(
-            f"{path!r} holds a {type(model).__name__}, not an uplift model. Give a file that "
-            "liftwood fit saved."
-        )
-    return model
 
 
 def refuse_repeats(files: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """Flags that several commands share. Each group reaches its command as one dict of keywords."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TypeAlias
 
@@ -33,19 +33,32 @@ def _with(options: tuple[Callable[[Command], Command], ...], command: Command) -
     return command
 
 
-def _read_propensities(context: object, option: object, texts: tuple[str, ...]) -> object:
-    if len(texts) <= 1 and "=" not in "".join(texts):
-        return texts[0] if texts else None
-    by_arm: dict[str, float | str] = {}
+def by_arm(
+    option: click.Parameter, texts: Iterable[str], read: Callable[[str], object]
+) -> Keywords:
+    """Repeated ARM=VALUE. An arm's name may itself hold a "="."""
+    found: Keywords = {}
     for text in texts:
         arm, is_pair, value = text.rpartition("=")
-        if not is_pair or arm in by_arm:
-            raise click.BadParameter(f"give each arm once, as ARM=VALUE; {text!r} does not.")
-        try:
-            by_arm[arm] = float(value)
-        except ValueError:
-            by_arm[arm] = value
-    return by_arm
+        if not is_pair or arm in found:
+            what = str(option.metavar).rpartition("=")[2].lstrip("]")
+            raise click.BadParameter(f"give each arm once, as ARM={what}; {text!r} does not.")
+        found[arm] = read(value)
+    return found
+
+
+def number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def read_amounts(context: object, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    """One value for all arms, or one for each."""
+    if len(texts) <= 1 and "=" not in "".join(texts):
+        return number_or_name(texts[0]) if texts else None
+    return by_arm(option, texts, number_or_name)
 
 
 def _column(flag: str, text: str, *name: str, **settings: Any) -> Callable[[Command], Command]:
@@ -86,11 +99,30 @@ role_options = group(
         "--propensity",
         metavar="constant|estimate|ARM=VALUE",
         multiple=True,
-        callback=_read_propensities,
+        callback=read_amounts,
         help="Assert randomisation, estimate chances, or give an arm's (a number or a column).",
     ),
 )
 
+#: For every command that streams rows into a file: keywords of `write_scores`.
+write_options = group(
+    "write",
+    click.option(
+        "--progress/--no-progress", default=None, help="By default, on long runs in a terminal."
+    ),
+    click.option(
+        "--escape-formulas/--no-escape-formulas",
+        default=None,
+        help="By default, text in a CSV output that a spreadsheet would run gets a leading '.",
+    ),
+)
+
+
+output_option = click.option(
+    "-o", "--output", required=True, metavar="FILE", help="Parquet, CSV or Arrow."
+)
+keep_option = _column("--keep", "Copy to the output. Repeatable.", multiple=True)
+n_jobs_option = click.option("--n-jobs", type=int, help="Threads. By default, every core.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 

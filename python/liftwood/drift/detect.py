@@ -69,7 +69,7 @@ def detect_drift(
         arguments.seed(random_state),
         arguments.thread_count(n_jobs),
     )
-    if not source_files(reference) and not source_files(current):  # type: ignore[arg-type]
+    if not source_files(reference) and not source_files(current):
         scan(pl.DataFrame(), **options)  # Refuses any.
     # A policy stands for its model.
     inner = getattr(reference, "model", None)

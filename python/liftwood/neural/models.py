@@ -16,7 +16,7 @@ from liftwood.engine import Census, Predictor
 from liftwood.engine.crossfit import remembered
 from liftwood.engine.formula import constant, outputs_of
 from liftwood.engine.scoring import Scores
-from liftwood.errors import LiftwoodError, quoted
+from liftwood.errors import LiftwoodError, missing_extra, quoted
 from liftwood.experiment import Experiment
 from liftwood.experiment.learning import MOST_BINS, binned
 from liftwood.models.base import Keep, UpliftModel
@@ -268,7 +268,4 @@ def _require_extra(model: str) -> None:
         import_module("jax")
         import_module("optax")
     except ImportError as error:
-        raise LiftwoodError(
-            f"Fitting {model} needs JAX and optax, which the neural extra has. In a clone of "
-            'Liftwood, run: pip install ".[neural]"'
-        ) from error
+        raise missing_extra(f"Fitting {model}", "neural") from error

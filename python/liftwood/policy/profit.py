@@ -89,10 +89,6 @@ class PolicyEvaluation(Result):
         )
 
     @property
-    def against_nobody(self) -> Estimate:
-        return self.profit
-
-    @property
     def pays(self) -> bool:
         """Whether the policy clearly beats treating nobody and every single offer."""
         is_known = self.forecast is None or self.forecast.is_reliable

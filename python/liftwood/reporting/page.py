@@ -10,11 +10,12 @@ from importlib.resources import files
 from typing import Any
 
 from liftwood.engine._core import __version__
+from liftwood.errors import missing_extra
 from liftwood.evaluation.display import Block, as_html
 from liftwood.reporting.plots import can_plot, plot
 
 _NOTHING_LOADS = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-NO_CHARTS = "The report's charts need the plot extra: pip install 'liftwood[plot]'."
+NO_CHARTS = str(missing_extra("Drawing the report's charts", "plot"))
 
 
 @dataclass(frozen=True)

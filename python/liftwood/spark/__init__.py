@@ -2,12 +2,10 @@
 
 from importlib.util import find_spec
 
-from liftwood.errors import LiftwoodError
+from liftwood.errors import missing_extra
 
-if _absent := [name for name in ("pyspark", "pyarrow", "pandas") if find_spec(name) is None]:
-    raise LiftwoodError(
-        f"liftwood.spark needs {' and '.join(_absent)}. Run: pip install 'liftwood[spark]'"
-    )
+if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
+    raise missing_extra("liftwood.spark", "spark")
 
 from liftwood.spark.evaluation import evaluate
 from liftwood.spark.fitting import fit

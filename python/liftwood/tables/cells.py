@@ -14,7 +14,7 @@ from statistics import mode
 
 import polars as pl
 
-from liftwood.errors import LiftwoodError
+from liftwood.errors import LiftwoodError, missing_extra
 from liftwood.tables.frames import NOT_UTF8, STRAY_QUOTE, distinct_names
 from liftwood.tables.levels import is_missing_word
 from liftwood.tables.options import ReadOptions
@@ -106,9 +106,7 @@ def excel_cells(path: str, options: ReadOptions) -> Cells:
     try:
         import fastexcel
     except ImportError as error:
-        raise LiftwoodError(
-            f"Reading {path!r} needs the excel extra: pip install 'liftwood[excel]'."
-        ) from error
+        raise missing_extra(f"Reading {path!r}", "excel") from error
     try:
         book = fastexcel.read_excel(path)
         shown = pl.DataFrame(book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string"))

@@ -72,12 +72,12 @@ def scan(
     return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
 
 
-def source_files(source: Rows) -> list[str]:
+def source_files(source: object) -> list[str]:
     """The files that a path, a glob, a folder or a list of them stands for."""
     return expand(source_patterns(source))
 
 
-def source_patterns(source: Rows) -> list[str]:
+def source_patterns(source: object) -> list[str]:
     """The paths and globs as they were given. Other sources have none."""
     parts = source if isinstance(source, list | tuple) else [source]
     paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]

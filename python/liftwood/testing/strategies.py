@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from liftwood import arguments
-from liftwood.errors import LiftwoodError
+from liftwood.errors import LiftwoodError, missing_extra
 from liftwood.experiment import Experiment
 from liftwood.experiment.roles import Names
 from liftwood.testing.simulation import ARM_NAMES, FEATURE_KINDS, LEAST_ARM_ROWS, Shape, simulate
@@ -41,9 +41,7 @@ def experiments(
     try:
         from hypothesis import strategies as st
     except ImportError as error:
-        raise LiftwoodError(
-            "experiments() needs the testing extra: pip install 'liftwood[testing]'."
-        ) from error
+        raise missing_extra("experiments()", "testing") from error
 
     def flags(name: str, value: bool | None) -> "SearchStrategy[bool]":
         return st.booleans() if value is None else st.just(arguments.flag(name, value))

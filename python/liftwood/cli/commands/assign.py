@@ -1,62 +1,15 @@
 """`liftwood assign`."""
 
-from typing import Any
-
 import click
 import polars as pl
 
 from liftwood.batch import write_scores
 from liftwood.cli import options
-from liftwood.cli.commands.score import write_options
 from liftwood.cli.options import Keywords
+from liftwood.cli.prices import price_options, priced
 from liftwood.engine import Census
-from liftwood.errors import LiftwoodError
-from liftwood.models import UpliftModel
-from liftwood.policy import Policy
 from liftwood.policy.assignment import Assignment
-from liftwood.policy.prices import Amount, Costs
-from liftwood.storage import load
 from liftwood.tables import Frame
-
-
-def _amount(text: str) -> Amount:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def _read_value(context: object, option: object, text: str | None) -> Amount | None:
-    return None if text is None else _amount(text)
-
-
-def _read_costs(context: object, option: object, texts: tuple[str, ...]) -> Costs | None:
-    if len(texts) <= 1 and "=" not in "".join(texts):
-        return _amount(texts[0]) if texts else None
-    by_arm: dict[str, Amount] = {}
-    for text in texts:
-        arm, is_pair, amount = text.rpartition("=")
-        if not is_pair or arm in by_arm:
-            raise click.BadParameter(f"give each arm once, as ARM=AMOUNT; {text!r} does not.")
-        by_arm[arm] = _amount(amount)
-    return by_arm
-
-
-def _costs(flag: str, text: str) -> Any:
-    return click.option(
-        flag, metavar="[ARM=]AMOUNT", multiple=True, callback=_read_costs, help=text
-    )
-
-
-#: For every command that prices a model: keywords of `Policy`.
-price_options = options.group(
-    "prices",
-    click.option(
-        "--value", metavar="AMOUNT", callback=_read_value, help="Of one more unit of the outcome."
-    ),
-    _costs("--cost", "For each row that gets the arm. Repeatable."),
-    _costs("--conversion-cost", "For each conversion under the arm. Repeatable."),
-)
 
 _term_options = options.group(
     "terms",
@@ -69,32 +22,14 @@ _term_options = options.group(
 )
 
 
-def priced(path: str, prices: Keywords) -> Policy:
-    """The policy in a file, or its model with these prices. They replace a policy's own."""
-    held: object = load(path)
-    if isinstance(held, Policy):
-        own = {name: getattr(held, name) for name in ("value", "cost", "conversion_cost")}
-        return Policy(held.model, **own | prices)
-    if not isinstance(held, UpliftModel):
-        raise LiftwoodError(
-            f"{path!r} holds a {type(held).__name__}, which has no arms to choose from. Give an "
-            "uplift model, as `liftwood fit` saves, or a policy."
-        )
-    if missing := [f"--{name}" for name in ("value", "cost") if name not in prices]:
-        raise click.UsageError(
-            f"{path!r} holds a model without prices. Give {' and '.join(missing)}."
-        )
-    return Policy(held, **prices)
-
-
 @click.command()
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@click.option("-o", "--output", required=True, metavar="FILE", help="Parquet, CSV or Arrow.")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy to the output. Repeatable.")
+@options.output_option
+@options.keep_option
 @price_options
 @_term_options
-@write_options
+@options.write_options
 @options.read_options
 @options.json_option
 def assign(

@@ -6,14 +6,12 @@ from liftwood.cli import judging, options
 from liftwood.cli.options import Keywords
 
 
-def _read_design(context: object, option: object, texts: tuple[str, ...]) -> object:
-    design: dict[str, float] = {}
-    for text in texts:
-        arm, is_pair, share = text.rpartition("=")
-        if not is_pair or arm in design:
-            raise click.BadParameter(f"give each arm once, as ARM=SHARE; {text!r} does not.")
-        design[arm] = click.FLOAT(share.removesuffix("%")) / (100 if share.endswith("%") else 1)
-    return design or None
+def _share(text: str) -> float:
+    return click.FLOAT(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+
+
+def _read_design(context: object, option: click.Parameter, texts: tuple[str, ...]) -> object:
+    return options.by_arm(option, texts, _share) or None
 
 
 @click.command()

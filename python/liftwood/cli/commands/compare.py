@@ -6,6 +6,7 @@ import click
 
 from liftwood import evaluation
 from liftwood.cli import judging, options
+from liftwood.cli.models import KINDS, load_uplift_model, model_of_kind
 from liftwood.cli.options import Keywords
 from liftwood.evaluation.judge import is_fitted
 from liftwood.models import UpliftModel
@@ -21,7 +22,7 @@ _USUAL_KINDS = ("auto", "forest", "x")
     "models",
     metavar="KIND|FILE",
     multiple=True,
-    help=f"A saved model, or one to fit: {', '.join(judging.KINDS)}. Repeatable.",
+    help=f"A saved model, or one to fit: {', '.join(KINDS)}. Repeatable.",
 )
 @options.role_options
 @click.option("--train", metavar="FILE", multiple=True, help="Fit on this instead of splitting.")
@@ -69,8 +70,8 @@ def compare(
 
 
 def _model(name: str, random_state: int) -> UpliftModel:
-    if name in judging.KINDS:
-        return judging.model_of_kind(name).set_params(random_state=random_state)
+    if name in KINDS:
+        return model_of_kind(name).set_params(random_state=random_state)
     if not Path(name).suffix and not Path(name).exists():
-        raise click.UsageError(f"{name!r} is neither a file nor one of {', '.join(judging.KINDS)}.")
-    return judging.load_uplift_model(name)
+        raise click.UsageError(f"{name!r} is neither a file nor one of {', '.join(KINDS)}.")
+    return load_uplift_model(name)

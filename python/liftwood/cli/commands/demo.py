@@ -7,7 +7,6 @@ import click
 import polars as pl
 
 from liftwood.cli import options
-from liftwood.cli.commands.fit import TEST_SHARE
 from liftwood.datasets import make_campaign
 from liftwood.models import AutoUplift
 from liftwood.policy import Policy
@@ -28,7 +27,7 @@ _VALUE, _COSTS, _BUDGET = 40, {"discount": 1.5, "free_shipping": 1.0}, 0.4
 def demo(output: str, as_json: bool) -> None:
     """Fit, price, score and report on a simulated campaign."""
     check_destination(output)
-    train, test = make_campaign(_ROWS).split(test_share=TEST_SHARE)
+    train, test = make_campaign(_ROWS).split(test_share=0.3)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "campaign.lw")
         Policy(AutoUplift().fit(train), value=_VALUE, cost=_COSTS).save(path)

@@ -8,6 +8,7 @@ import polars as pl
 
 from liftwood.batch import Output
 from liftwood.cli import judging, options
+from liftwood.cli.models import load_estimator
 from liftwood.cli.options import Keywords
 from liftwood.drift import Drift, detect_drift, detect_effect_drift
 from liftwood.drift.classifier import CLASSIFIERS
@@ -35,7 +36,7 @@ _WEIGHT = "drift_weight"
     click.option("--min-psi", type=float, help="The least index at which a feature has drifted."),
     click.option("--max-rows", type=int, help="A larger side is sampled down to this."),
     click.option("--random-state", type=int, help="The seed."),
-    click.option("--n-jobs", type=int, help="Threads. By default, every core."),
+    options.n_jobs_option,
 )
 @options.role_options
 @options.read_options
@@ -58,7 +59,7 @@ def drift(
     """
     inputs = [*source_files(current), *source_files(reference)]
     output = None if weights is None else Output(weights, inputs)
-    before: Any = judging.load_estimator(reference) if is_model_file(reference) else reference
+    before: Any = load_estimator(reference) if is_model_file(reference) else reference
     results: dict[str, Any] = {}
     if effect:
         if not isinstance(before, UpliftModel):

@@ -27,7 +27,7 @@ _INSTRUMENTED_ROLES |= {"cluster", "weight"}
     click.option("--balance/--no-balance", default=None, help="Compare the arms' features."),
     click.option("--n-folds", type=int, help="For cross-fitting."),
     click.option("--random-state", type=int, help="The seed of the outcome's models."),
-    click.option("--n-jobs", type=int, help="Threads. By default every core."),
+    options.n_jobs_option,
 )
 @click.option(
     "--instrument",

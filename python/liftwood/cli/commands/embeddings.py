@@ -8,8 +8,7 @@ import polars as pl
 
 from liftwood.batch import Output
 from liftwood.cli import options
-from liftwood.cli.commands.fit import check_model_path
-from liftwood.cli.commands.score import write_options
+from liftwood.cli.models import check_model_path
 from liftwood.cli.options import Keywords
 from liftwood.embeddings import CausE, settings
 from liftwood.embeddings.ids import as_text, in_one_type
@@ -66,7 +65,7 @@ def embeddings() -> None:
     click.option("--validation-fraction", type=float, help="The share of them to hold out."),
     click.option("--n-iter-no-change", type=int, help="Epochs to wait for a better one."),
     click.option("--random-state", type=int, help="The seed."),
-    click.option("--n-jobs", type=int, help="Threads. By default, every core."),
+    options.n_jobs_option,
 )
 @options.read_options
 @options.json_option
@@ -115,8 +114,8 @@ def fit(
 @click.option("-k", "--k", default=10, show_default=True, help="Items for each user.")
 @_files("--seen", "Pairs of a user and an item to leave out.")
 @click.option("-o", "--output", metavar="FILE", help="Parquet, CSV or Arrow. By default, print.")
-@click.option("--n-jobs", type=int, help="Threads. By default, every core.")
-@write_options
+@options.n_jobs_option
+@options.write_options
 @options.read_options
 @options.json_option
 def top(

@@ -5,6 +5,7 @@ from click.core import ParameterSource
 
 from liftwood import evaluation
 from liftwood.cli import judging, options
+from liftwood.cli.models import load_uplift_model
 from liftwood.cli.options import Keywords
 from liftwood.errors import LiftwoodError
 
@@ -32,7 +33,7 @@ def evaluate(
     Every role, clusters and propensities included, is the model's unless a flag says otherwise.
     Without DATA, print the evaluation that `fit` kept in the file.
     """
-    fitted = judging.load_uplift_model(model)
+    fitted = load_uplift_model(model)
     if data:
         experiment = judging.read_experiment(data, roles, read, fitted)
         result = evaluation.evaluate(fitted, experiment, level=level, adjust=adjust)

@@ -10,7 +10,7 @@ import polars as pl
 from liftwood import explain as library
 from liftwood.batch import write_scores
 from liftwood.cli import judging, options
-from liftwood.cli.commands.score import write_options
+from liftwood.cli.models import load_estimator, uplift_model
 from liftwood.cli.options import Keywords
 from liftwood.engine import Census
 from liftwood.evaluation.judge import with_features_of
@@ -75,7 +75,7 @@ def _read_pairs(context: object, option: object, texts: tuple[str, ...]) -> Keyw
 )
 @click.option("--plot", metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
 @click.option("--kind", help="Of the plot: importance, beeswarm or dependence.")
-@write_options
+@options.write_options
 @options.role_options
 @options.read_options
 @options.json_option
@@ -106,7 +106,7 @@ def explain(
     is_judged = name in ("importance", "modifiers")
     _refuse([] if is_judged else roles_given, "without --importance or --modifiers")
     _refuse(["kind"] * bool(kind and not plot), "without --plot")
-    fitted = judging.load_estimator(model)
+    fitted = load_estimator(model)
     if name == "file":
         _refuse(["plot"] * bool(plot) + _unknown_to(Question.of, settings), "with --output")
         _write(fitted, data, view["file"], settings, write | read | {"inputs": [model]}, as_json)
@@ -115,7 +115,7 @@ def explain(
     _refuse([*write, *_unknown_to(function, settings)], "in this view")
     picture = None if plot is None else PlotFile(plot, [model, *source_files(data)])
     if name == "modifiers":
-        uplift = judging.uplift_model(fitted, model)
+        uplift = uplift_model(fitted, model)
         experiment = judging.read_experiment(data, roles, read, uplift)
         results = [function(with_features_of([uplift], experiment), **settings)]
     elif name == "importance":

@@ -1,25 +1,20 @@
 """`liftwood fit`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import click
 
 from liftwood.cli import options
-from liftwood.cli.judging import KINDS, model_of_kind, read_experiment, refuse_repeats
+from liftwood.cli.judging import read_experiment
+from liftwood.cli.models import KINDS, check_model_path, model_of_kind
 from liftwood.cli.options import Keywords
-from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation, evaluate
 from liftwood.experiment import Experiment
 from liftwood.models import AutoUplift, UpliftModel, UpliftTree
 from liftwood.models.grown import CRITERIA, GrownModel
-from liftwood.storage.atomic import writable
 from liftwood.tables import source_files
 
 _FOR_EVERY_MODEL = {"random_state", "n_jobs"}
-_ENDINGS_OF_DATA = (".csv", ".tsv", ".gz", ".parquet", ".arrow", ".xlsx")
-TEST_SHARE = 0.3
 
 
 def _read_max_features(context: object, option: object, text: str | None) -> object:
@@ -52,9 +47,9 @@ def _read_max_features(context: object, option: object, text: str | None) -> obj
         help="Estimate leaves on rows kept out of growing.",
     ),
     click.option("--random-state", type=int, help="The seed of the model and of the split."),
-    click.option("--n-jobs", type=int, help="Threads. By default, every core."),
+    options.n_jobs_option,
 )
-@click.option("--test-share", default=TEST_SHARE, show_default=True, help="Held out for judging.")
+@click.option("--test-share", default=0.3, show_default=True, help="Held out for judging.")
 @options.read_options
 @options.json_option
 def fit(
@@ -72,24 +67,14 @@ def fit(
     kind = kind or ("forest" if params.keys() - _FOR_EVERY_MODEL else "auto")
     model = model_of_kind(kind).set_params(**params)
     experiment = read_experiment(data, roles, read)
-    evaluation = judge_and_refit(model, experiment, test_share)
+    evaluation = _judge_and_refit(model, experiment, test_share)
     model.save(output)
     saved = f"Refitted on all {len(experiment):,} rows and saved to {output}."
-    facts = fit_facts(model, experiment, evaluation) | {"output": output}
-    options.show(as_json, facts, *fit_paragraphs(model, facts), saved)
+    facts = _facts(model, experiment, evaluation) | {"output": output}
+    options.show(as_json, facts, *_paragraphs(model, facts), saved)
 
 
-def check_model_path(output: str, files: Sequence[str]) -> None:
-    """Refuses, before any fitting, what would lose the model or the rows."""
-    writable(output, inputs=files)
-    if Path(output).suffix.lower() in _ENDINGS_OF_DATA:
-        raise LiftwoodError(
-            f"{output!r} is named like a file of rows. Name the model, say, model.lw."
-        )
-    refuse_repeats(files)
-
-
-def judge_and_refit(model: UpliftModel, experiment: Experiment, test_share: float) -> Evaluation:
+def _judge_and_refit(model: UpliftModel, experiment: Experiment, test_share: float) -> Evaluation:
     """Leaves the model fitted on all rows, holding the evaluation."""
     train, test = experiment.split(test_share=test_share, random_state=model.random_state)
     evaluation = evaluate(model.fit(train), test)
@@ -97,7 +82,7 @@ def judge_and_refit(model: UpliftModel, experiment: Experiment, test_share: floa
     return evaluation
 
 
-def fit_facts(model: UpliftModel, experiment: Experiment, evaluation: Evaluation) -> Keywords:
+def _facts(model: UpliftModel, experiment: Experiment, evaluation: Evaluation) -> Keywords:
     facts: Keywords = {"model": repr(model), "rows": len(experiment), "features": model.features_}
     if isinstance(model, GrownModel):
         facts["importances"] = dict(model.importances().iter_rows())
@@ -108,7 +93,7 @@ def fit_facts(model: UpliftModel, experiment: Experiment, evaluation: Evaluation
     return facts | {"evaluation": evaluation.to_dict()}
 
 
-def fit_paragraphs(model: UpliftModel, facts: Keywords) -> list[object]:
+def _paragraphs(model: UpliftModel, facts: Keywords) -> list[object]:
     names = {f.name: f.name + " (category)" * f.is_category for f in model.schema_.features}
     lines = [repr(model), "Features used:", *(f"  {name}" for name in names.values())]
     if "importances" in facts:

@@ -4,8 +4,9 @@ import click
 
 from liftwood import reporting
 from liftwood.cli import judging, options
-from liftwood.cli.commands.assign import price_options, priced
+from liftwood.cli.models import uplift_model
 from liftwood.cli.options import Keywords
+from liftwood.cli.prices import price_options, priced
 from liftwood.policy import Policy
 from liftwood.reporting.reports import check_destination
 from liftwood.storage import load
@@ -51,7 +52,7 @@ def report(
     check_destination(output)
     held: object = priced(model, prices) if prices else load(model)
     policy = held if isinstance(held, Policy) else None
-    fitted = policy.model if policy else judging.uplift_model(held, model)
+    fitted = policy.model if policy else uplift_model(held, model)
     if not data and any(roles.values()):
         raise click.UsageError("Flags that give columns their roles need DATA.")
     test = judging.read_experiment(data, roles, read, fitted) if data else None

@@ -11,26 +11,13 @@ from liftwood.models import UpliftModel
 from liftwood.models.estimator import Estimator
 from liftwood.storage import load
 
-#: For every command that streams rows into a file: keywords of `write_scores`.
-write_options = options.group(
-    "write",
-    click.option(
-        "--progress/--no-progress", default=None, help="By default, on long runs in a terminal."
-    ),
-    click.option(
-        "--escape-formulas/--no-escape-formulas",
-        default=None,
-        help="By default, text in a CSV output that a spreadsheet would run gets a leading '.",
-    ),
-)
-
 
 @click.command()
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@click.option("-o", "--output", required=True, metavar="FILE", help="Parquet, CSV or Arrow.")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy to the output. Repeatable.")
-@write_options
+@options.output_option
+@options.keep_option
+@options.write_options
 @options.read_options
 @options.json_option
 def score(

@@ -12,7 +12,6 @@ import polars as pl
 
 from liftwood.batch import write_scores
 from liftwood.cli import options
-from liftwood.cli.commands.score import write_options
 from liftwood.cli.options import Command, Keywords
 from liftwood.errors import LiftwoodError
 from liftwood.explain import advice
@@ -89,11 +88,11 @@ _advice_options = options.group(
 @click.command("what-if")
 @click.argument("model")
 @click.argument("data", nargs=-1, required=True)
-@click.option("-o", "--output", required=True, metavar="FILE", help="Parquet, CSV or Arrow.")
-@click.option("--keep", metavar="COLUMN", multiple=True, help="Copy to the output. Repeatable.")
+@options.output_option
+@options.keep_option
 @_action_options
 @_advice_options
-@write_options
+@options.write_options
 @options.read_options
 @options.json_option
 def what_if(
