@@ -101,7 +101,7 @@ def accuracy() -> Table:
         cells = [name, f"{np.isfinite(gaps).all(axis=1).sum()} of {len(splits)}"]
         for errors in np.sqrt((gaps**2).mean(axis=1)), np.abs(gaps.mean(axis=1)):
             stderr = errors.std(ddof=1) / np.sqrt(len(errors))
-            cells += [f"{errors.mean():.2f} ± {stderr:.2f}", f"{np.median(errors):.2f}"]
+            cells += [f"{errors.mean():.3f} ± {stderr:.3f}", f"{np.median(errors):.3f}"]
         yield cells
 
 
