@@ -94,10 +94,9 @@ def _chosen_columns(roles: Keywords) -> Keywords:
 def _write_weights(
     found: Drift, reference: str, read: Keywords, output: Output
 ) -> tuple[Keywords, str]:
-    weights, names = found.weights(), column_names(scan(reference, **read))
-    if _WEIGHT in names:
+    weights, rows = found.weights(), scan(reference, **read)
+    if _WEIGHT in column_names(rows):
         raise LiftwoodError(f"{reference!r} already has a column {_WEIGHT!r}. Give the original.")
-    rows = scan(reference, keep=names, **read)
     output.write(beside(rows, [pl.Series(_WEIGHT, np.asarray(weights))]).lazy())
     facts = {
         "output": output.path,
