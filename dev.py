@@ -1,6 +1,6 @@
 """Installs Liftwood from this checkout into a virtual environment, and runs one task.
 
-python dev.py demo | test [pytest arguments] | lint | wheel | bench [arguments]
+python dev.py demo | test [pytest arguments] | lint | wheel | bench [jobs] | reference | picture
 """
 
 import os
@@ -63,8 +63,16 @@ def bench(*arguments: str) -> None:
     run(tools / "python", "-m", "bench", *arguments)
 
 
+def reference() -> None:
+    run(environment(ROOT / ".venv", "--editable", ".[spark]") / "python", "docs/reference.py")
+
+
+def picture() -> None:
+    run(environment(ROOT / ".venv", "--editable", ".[plot]") / "python", "docs/picture.py")
+
+
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, wheel, bench)}
+    tasks = {task.__name__: task for task in (demo, test, lint, wheel, bench, reference, picture)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

@@ -13,7 +13,7 @@ _MOST_SHOWN = 5
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """It prints for people, and `to_dict` is for programs."""
+    """What `score_files` wrote, and what it noticed in the rows."""
 
     output: str
     #: Written to the output.
@@ -54,6 +54,7 @@ class Summary:
         return [f"Found no {' and no '.join(absent)}."] if absent and self.rows_counted else []
 
     def warn(self) -> None:
+        """Raise each of `findings` as a LiftwoodWarning."""
         for finding in self.findings():
             warn(finding)
 

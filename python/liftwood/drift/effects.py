@@ -38,10 +38,12 @@ class EffectDrift(Result):
 
     @property
     def drifted(self) -> bool:
+        """Whether any of `changes` is both clear and large."""
         return any(change.moved for change in self.changes)
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         moved = [change for change in self.changes if change.moved]
         if not moved:
             return (

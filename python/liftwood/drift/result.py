@@ -45,6 +45,7 @@ class Drift(Result):
 
     @property
     def drifted(self) -> bool:
+        """Whether a feature has drifted, or the classifier tells the two sides apart."""
         return bool(self.features["drifted"].any()) or self._told_apart
 
     @property
@@ -54,6 +55,7 @@ class Drift(Result):
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         names = self.features.filter("drifted")["feature"].to_list()
         if names:
             return f"Drift in {len(names):,} of {self.features.height:,} features: {quoted(names)}."

@@ -172,6 +172,7 @@ class CausE(Trainable[Fitted]):
 
     @property
     def training_(self) -> Training:
+        """The rows used, the epoch kept and each epoch's validation loss."""
         return self.fitted_.training
 
     def _codes(self, users: pl.Series, items: pl.Series) -> tuple[Codes, Codes]:

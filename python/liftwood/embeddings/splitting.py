@@ -13,6 +13,8 @@ from liftwood.tables import Rows, collect, require_columns, scan
 
 
 class Split(NamedTuple):
+    """The four tables that `skew_split` divides a log into."""
+
     logged: pl.DataFrame
     uniform: pl.DataFrame
     #: Drawn from the biased events, as in the paper.

@@ -152,6 +152,7 @@ class Experiment:
 
     @property
     def features(self) -> list[str]:
+        """The columns to learn from. Refused if neither `features` nor `exclude` was given."""
         if self._features is None:
             raise LiftwoodError(
                 "Say which columns to learn from, since no test can tell which were measured "
@@ -184,6 +185,7 @@ class Experiment:
 
     @property
     def control(self) -> str:
+        """The untreated arm."""
         return self._arms.names[0]
 
     @property
@@ -193,6 +195,7 @@ class Experiment:
 
     @property
     def arm_counts(self) -> NDArray[np.int64]:
+        """The rows of each of `arms`."""
         return self._arms.counts
 
     def arm_index(self, arm: object) -> int:
@@ -201,6 +204,7 @@ class Experiment:
 
     @cached_property
     def is_binary(self) -> bool:
+        """Whether every outcome is 0 or 1."""
         return bool(((self.outcomes == 0) | (self.outcomes == 1)).all())
 
     @cached_property
@@ -227,12 +231,14 @@ class Experiment:
 
     @property
     def unclipped_chances(self) -> Floats:
+        """`chances` before the smallest are raised to their floor."""
         if self._chances is None:
             return read_only((self.arm_counts / len(self))[:, None])
         return self._chances.unclipped
 
     @property
     def has_constant_chances(self) -> bool:
+        """Whether every row had the same chances of the arms."""
         return bool(self.unclipped_chances.shape[1] == 1)
 
     @cached_property

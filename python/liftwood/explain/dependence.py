@@ -24,6 +24,8 @@ _TAIL = 0.01
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dependence(Result):
+    """How predictions change as one feature is varied in every row."""
+
     feature: str
     #: Whether its values are levels, with no order.
     is_category: bool

@@ -33,6 +33,8 @@ _MOST_SHOWN = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Modifiers(Result):
+    """How much each arm's effect varies with each feature alone."""
+
     #: For each `arm` and `feature`, strongest first: `spread`, `p_value` and `above_noise`.
     frame: pl.DataFrame
     #: For each `arm`, `feature` and `segment`: its `share`, and its `effect`, `low` and `high`.

@@ -39,6 +39,8 @@ _Judge = Callable[[Mean, int], tuple[Estimate, float]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Importance(Result):
+    """How much worse held-out predictions get when each feature is shuffled."""
+
     #: A row for each feature or group, most important first.
     frame: pl.DataFrame
     #: The predictions that were judged, such as "uplift_email".

@@ -27,6 +27,8 @@ _MOST_SHOWN = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary(Result):
+    """The SHAP values of a sample of rows, with the features ranked by them."""
+
     #: What is explained, such as "uplift_email".
     output: str
     base: float
@@ -72,6 +74,8 @@ class Summary(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Waterfall(Result):
+    """One row's prediction, as the base and each feature's contribution."""
+
     output: str
     #: Its place in the input.
     row: int

@@ -29,10 +29,12 @@ class InstrumentedEffect(Estimate):
 
     @property
     def is_weak(self) -> bool:
+        """Whether the instruments barely move the treatment, which widens the interval."""
         return self.first_stage_f < WEAK_BELOW
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         subject = f"As an instrument for {self.treatment!r}, {quoted(self.instruments)}"
         strength = f"the first stage's F statistic is {three_digits(self.first_stage_f)}"
         if not self.is_weak:
@@ -51,6 +53,7 @@ class InstrumentedEffect(Estimate):
         }
 
     def summary(self) -> str:
+        """The estimate, its errors and the instruments' strength, as text."""
         return as_text(self._blocks())
 
     def _repr_html_(self) -> str:

@@ -27,7 +27,7 @@ __all__ = ["Keep", "UpliftModel"]
 
 
 class UpliftModel(Estimator[Fitted], ABC):
-    """A subclass says how to fit. Scoring, judging and saving are the same for all."""
+    """What every uplift model can do. A subclass says only how to fit."""
 
     _routed = ("treatment", "sample_weight", "propensity", "cluster", "control", "goal")
     _has_outcomes: ClassVar[bool] = True
@@ -151,14 +151,17 @@ class UpliftModel(Estimator[Fitted], ABC):
 
     @property
     def goal_(self) -> str:
+        """Whether more of the outcome is better, "max", or less, "min"."""
         return self.fitted_.roles.goal
 
     @property
     def outcome_(self) -> str:
+        """The name of the outcome that it was fitted on."""
         return self.fitted_.roles.outcome
 
     @property
     def provenance_(self) -> Provenance:
+        """The fingerprint by which its training rows are refused as test rows."""
         return self.fitted_.provenance
 
     @property

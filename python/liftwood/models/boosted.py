@@ -191,10 +191,12 @@ class BoostedRegressor(Boosting):
     __doc__ = f"Gradient-boosted trees under squared loss.\n{Boosting.__doc__}"
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn the numbers `y` from every column of `X`."""
         source, targets = _beside(X, y)
         return self._boost(source, finite_numbers(targets, "target"), sample_weight, None)
 
     def predict(self, X: Rows) -> Floats:
+        """Each row's expected target."""
         return self._predictions(X)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -215,6 +217,7 @@ class BoostedClassifier(Boosting):
     __doc__ = f"Gradient-boosted trees under logistic loss, for two classes.\n{Boosting.__doc__}"
 
     def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn `y`, which holds two labels, from every column of `X`."""
         source, labels = _beside(X, y)
         labels = labels.cast(pl.String) if labels.dtype in (pl.Categorical, pl.Enum) else labels
         classes = labels.unique().sort().to_list()
@@ -228,6 +231,7 @@ class BoostedClassifier(Boosting):
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The two labels, in sorted order."""
         return np.array(self.fitted_.classes)
 
     def predict_proba(self, X: Rows) -> Floats:
@@ -236,6 +240,7 @@ class BoostedClassifier(Boosting):
         return np.column_stack([1 - chances, chances])
 
     def predict(self, X: Rows) -> NDArray[Any]:
+        """Each row's likelier label."""
         return self.classes_.take(self._predictions(X) > 0.5)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:

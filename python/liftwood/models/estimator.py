@@ -33,10 +33,12 @@ class Estimator(Trainable[State]):
 
     @property
     def schema_(self) -> Schema:
+        """Each feature's name, type and levels, as they were in training."""
         return self.fitted_.predictor.binning.schema
 
     @property
     def features_(self) -> list[str]:
+        """The columns that the model reads."""
         return self.schema_.names
 
     def _read(self, rows: Rows, keep: Iterable[str] = (), **options: Any) -> Frame:
@@ -85,6 +87,7 @@ class Estimator(Trainable[State]):
         return Tags(estimator_type=None, target_tags=target, input_tags=inputs)
 
     def get_metadata_routing(self) -> Any:
+        """What scikit-learn may pass on to `fit` and `score`."""
         from sklearn.utils.metadata_routing import MetadataRequest
 
         request = MetadataRequest(owner=type(self).__name__)

@@ -24,6 +24,7 @@ class Trainable(Generic[Learnt]):
 
     @property
     def fitted_(self) -> Learnt:
+        """All that was learnt. It is refused before `fit`."""
         if self._fitted is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._fitted
@@ -55,6 +56,7 @@ class Trainable(Generic[Learnt]):
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Change arguments for the next fit, and return the model."""
         known = self._defaults()
         if unknown := [name for name in params if name.partition("__")[0] not in known]:
             raise LiftwoodError(

@@ -79,6 +79,7 @@ class BudgetCurve(Result):
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         return self._finding() + THIN * self.is_thin
 
     def _finding(self) -> str:

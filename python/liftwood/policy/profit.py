@@ -27,6 +27,7 @@ class Forecast:
 
     @property
     def is_reliable(self) -> bool:
+        """Whether enough held-out rows resemble the population."""
         is_covered = self.uncovered_share <= _MOST_UNCOVERED
         return is_covered and self.effective_rows >= _FEWEST_EFFECTIVE_ROWS
 
@@ -96,6 +97,7 @@ class PolicyEvaluation(Result):
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         return self._finding() + THIN * self.is_thin
 
     def _finding(self) -> str:

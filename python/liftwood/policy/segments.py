@@ -22,6 +22,8 @@ _FEWEST_ROWS_IN_ARM = 10
 
 @dataclass(frozen=True)
 class Segment:
+    """The held-out rows that one rule picks, and what the policy does for them."""
+
     rule: str
     rows: int
     share: float
@@ -98,6 +100,7 @@ class Segments(Result):
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         return self._finding() + THIN * self.is_thin
 
     def _finding(self) -> str:

@@ -46,10 +46,12 @@ class Report(Result):
 
     @property
     def verdict(self) -> str:
+        """The page's opening, in plain words."""
         return " ".join([f"{self._opening.headline}.", *self._opening.sentences])
 
     @cached_property
     def html(self) -> str:
+        """The whole page, which loads nothing and runs nothing."""
         found = self.evaluation
         footer = (
             f"Measured on {found.rows:,} people whom the model had not seen. A plausible range is "

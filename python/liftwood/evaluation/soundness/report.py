@@ -64,6 +64,7 @@ class Soundness(Result):
 
     @property
     def is_sound(self) -> bool:
+        """Whether no finding is serious."""
         return not any(finding.is_serious for finding in self.findings)
 
     @property
@@ -80,6 +81,7 @@ class Soundness(Result):
 
     @property
     def verdict(self) -> str:
+        """One paragraph in plain words."""
         serious = sum(finding.is_serious for finding in self.findings)
         if serious:
             return (
