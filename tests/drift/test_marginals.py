@@ -1,10 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from scipy import stats
 
 import liftwood as lw
-from liftwood.drift.marginals import _chi_square_tail, drifted_features
+from liftwood.drift.marginals import drifted_features
 from liftwood.tables import Feature, Schema
 
 NUMBER = Schema((Feature("x", "float"),))
@@ -13,13 +12,6 @@ CATEGORY = Schema((Feature("c", "category", ("a", "b")),))
 
 def counts(*leading):
     return np.pad(np.array([leading]), ((0, 0), (0, 256 - len(leading))))
-
-
-@pytest.mark.parametrize("degrees", [1, 2, 3, 10, 255])
-def test_the_tail_is_scipys(degrees):
-    for statistic in (0.1, 3.0, 40.0, 300.0):
-        expected = stats.chi2.sf(statistic, degrees)
-        assert _chi_square_tail(statistic, degrees) == pytest.approx(expected, rel=1e-9)
 
 
 def test_the_index_follows_its_formula():

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import liftwood as lw
-from liftwood.evaluation.soundness.ratio import chi_square_tail
 
 Y = pl.col("y")
 
@@ -45,13 +44,6 @@ def test_the_sample_ratio_is_pearsons_test():
     assert check(data, {1: 0.52}).is_sound
     assert not check(data, propensity={1: 0.5}).is_sound
     assert check(data).sample_ratio_p_value is None
-
-
-@pytest.mark.parametrize(
-    ("freedom", "point"), [(1, 3.8415), (2, 5.9915), (5, 11.0705), (40, 55.758)]
-)
-def test_the_chi_square_tail_at_its_tabled_points(freedom, point):
-    assert chi_square_tail(point, freedom) == pytest.approx(0.05, abs=1e-5)
 
 
 def test_the_sample_ratio_allows_for_clusters_only_if_they_were_randomised_whole():

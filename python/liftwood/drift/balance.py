@@ -7,7 +7,7 @@ from liftwood.errors import quoted
 from liftwood.evaluation.display import Block, Grid, Prose
 from liftwood.experiment.columns import Floats
 
-_BALANCED = 0.1
+BALANCED = 0.1
 _MOST_SHOWN = 15
 
 
@@ -67,8 +67,8 @@ def balance_grid(balance: pl.DataFrame) -> list[Block]:
         (name, *("" if gap is None else f"{gap:+z.2f}" for gap in gaps))
         for name, *gaps in balance.select("feature", "before", "after").head(_MOST_SHOWN).rows()
     ]
-    uneven = balance.filter(pl.col("after").abs() >= _BALANCED)["feature"]
-    verdict = f"Every difference is now under {_BALANCED} standard deviations."
+    uneven = balance.filter(pl.col("after").abs() >= BALANCED)["feature"]
+    verdict = f"Every difference is now under {BALANCED} standard deviations."
     if len(uneven):
-        verdict = f"Still {_BALANCED} standard deviations or more apart: {quoted(uneven)}."
+        verdict = f"Still {BALANCED} standard deviations or more apart: {quoted(uneven)}."
     return [Grid(("standardised difference", "before", "after"), rows), Prose(verdict)]

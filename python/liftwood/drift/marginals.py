@@ -1,6 +1,5 @@
 """Each feature on its own, judged from its rows in each bin."""
 
-import math
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -9,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.experiment.contingency import Fourfold
+from liftwood.metrics.intervals import chi_square_tail
 from liftwood.tables import Feature, Schema
 from liftwood.tables.levels import POOLED_BIN
 
@@ -166,16 +166,7 @@ def _g_test(cells: Counts) -> float:
     expected = np.outer(cells.sum(axis=1), cells.sum(axis=0)) / cells.sum()
     filled = cells > 0
     statistic = 2 * float((cells[filled] * np.log(cells[filled] / expected[filled])).sum())
-    return _chi_square_tail(statistic, cells.shape[1] - 1)
-
-
-def _chi_square_tail(statistic: float, degrees: int) -> float:
-    if statistic <= 0 or degrees < 1:
-        return 1.0
-    half = statistic / 2
-    powers = np.arange(degrees % 2 / 2, degrees / 2).tolist()
-    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
-    return sum(terms) + (math.erfc(math.sqrt(half)) if degrees % 2 else 0.0)
+    return chi_square_tail(statistic, cells.shape[1] - 1)
 
 
 def _distance(shares: Counts, cells: Counts, is_category: bool) -> float:

@@ -16,7 +16,7 @@ from liftwood.tables import spell_value
 
 Propensity: TypeAlias = str | Mapping[Any, Any] | None
 
-_SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
+SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
 _SHARE_TOLERANCE = 0.1
 _FLOOR = 0.01
 _FLOOR_AS_SHARE_OF_USUAL = 0.1  # An arm that is rare everywhere has no overlap problem.
@@ -115,7 +115,7 @@ def _complete(chances: dict[int, Floats], arms: Arms) -> list[Floats]:
         chances[0] = np.maximum(1 - total, 0)
         total = total + chances[0]
     worst = total[np.abs(total - 1).argmax()]
-    if abs(worst - 1) > _SUM_TOLERANCE:
+    if abs(worst - 1) > SUM_TOLERANCE:
         raise LiftwoodError(
             f"The propensities of {quoted(arms.names)} must add up to 1 in every row, but add "
             f"up to {worst:.4g}. Give the probability of each arm, not of the arm a row got."

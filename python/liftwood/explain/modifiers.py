@@ -12,15 +12,14 @@ from liftwood.engine import BINS, Binned
 from liftwood.engine.numbers import reach_of
 from liftwood.errors import quoted
 from liftwood.evaluation.display import Block, Grid, Prose, Result, three_digits
-from liftwood.evaluation.soundness.ratio import chi_square_tail
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.goals import better_way
 from liftwood.experiment.learning import cross_fit
 from liftwood.metrics.inputs import require_experiment, treated_code
-from liftwood.metrics.intervals import Intervals
+from liftwood.metrics.intervals import Intervals, chi_square_tail
 from liftwood.metrics.robust import robust_scores
-from liftwood.models.rules import _condition
+from liftwood.models.rules import describe_bins
 
 Places = NDArray[np.intp]
 
@@ -106,7 +105,7 @@ def effect_modifiers(
         members, totals = by_bin[bins], np.bincount(by_bin, counts)
         shares, present = totals / totals.sum(), np.flatnonzero(totals)
         names = [
-            _condition(feature, edges[place], _bins_in(by_bin, int(segment)), counts[0] > 0)
+            describe_bins(feature, edges[place], _bins_in(by_bin, int(segment)), counts[0] > 0)
             for segment in present
         ]
         for name, own in effects.items():

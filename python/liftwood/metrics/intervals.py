@@ -90,6 +90,16 @@ def student_quantile(tail: float, freedom: float) -> float:
     return z + step * ((z**3 + z) / 4 + step * (second + step * third))
 
 
+def chi_square_tail(statistic: float, freedom: int) -> float:
+    """Exact, since whole degrees of freedom make the series finite."""
+    half = statistic / 2
+    if half <= 0 or freedom < 1:
+        return 1.0
+    powers = (at + freedom % 2 / 2 for at in range(freedom // 2))
+    series = sum(math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
+    return min(series + freedom % 2 * math.erfc(math.sqrt(half)), 1.0)
+
+
 def draws_in_arms(experiment: Experiment) -> NDArray[np.int64]:
     """How many clusters, or else rows, of any weight each arm has."""
     codes, groups = experiment.arm_codes, experiment.group_codes

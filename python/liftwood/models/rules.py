@@ -43,7 +43,7 @@ def _leaves(fitted: Fitted) -> Iterator[tuple[str, int, list[float]]]:
         node, path = pending.pop()
         size, values, split = nodes[node]
         if split is None:
-            tests = (_condition(features[at], edges[at], path[at], has_gaps[at]) for at in path)
+            tests = (describe_bins(features[at], edges[at], path[at], has_gaps[at]) for at in path)
             yield " and ".join(tests) or "all rows", size, values
             continue
         feature, left, _, right_bins = split
@@ -58,10 +58,10 @@ def branches(fitted: Fitted, feature: int, right_bins: bytes) -> tuple[str, str]
     known = binning.schema.features[feature], binning.bins.edges()[feature]
     has_gaps = bool(fitted.bin_counts[feature, _MISSING])
     left = frozenset(range(BINS)) - right
-    return _condition(*known, left, has_gaps), _condition(*known, right, has_gaps)
+    return describe_bins(*known, left, has_gaps), describe_bins(*known, right, has_gaps)
 
 
-def _condition(
+def describe_bins(
     feature: Feature, edges: Sequence[float], bins: frozenset[int], has_gaps: bool
 ) -> str:
     name, last = feature.name, feature.level_bins - 1 if feature.is_category else len(edges) + 1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import BINS, Binning
 from liftwood.experiment.columns import Floats, Mask
-from liftwood.models.rules import _condition
+from liftwood.models.rules import describe_bins
 from liftwood.tables import Schema
 
 _MOST_BINS = 32
@@ -90,7 +90,7 @@ class Rules:
 
     def _text(self, leaf: _Leaf) -> str:
         tests = (
-            _condition(self._features[at], self._edges[at], bins, not self._bins[at].all())
+            describe_bins(self._features[at], self._edges[at], bins, not self._bins[at].all())
             for at, bins in leaf.path.items()
         )
         return " and ".join(tests) or "all rows"

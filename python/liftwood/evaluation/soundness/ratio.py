@@ -1,6 +1,5 @@
 """Whether the arms have the sizes that they were meant to have."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,8 +9,8 @@ from liftwood.arguments import number
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
-
-_SUM_TOLERANCE = 0.0101  # Lets three arms be written as 0.33 each.
+from liftwood.experiment.propensity import SUM_TOLERANCE
+from liftwood.metrics.intervals import chi_square_tail
 
 
 def expected_shares(experiment: Experiment, design: Mapping[Any, float] | None) -> Floats | None:
@@ -41,7 +40,7 @@ def _designed(experiment: Experiment, design: Mapping[Any, float]) -> Floats:
             f"design= gives no share for {quoted(absent)}. Only one arm may be left out."
         )
     total = shares.sum()
-    if total > 1 - 1e-9 if absent else abs(total - 1) > _SUM_TOLERANCE:
+    if total > 1 - 1e-9 if absent else abs(total - 1) > SUM_TOLERANCE:
         wanted = f"leave a share for {absent[0]!r}" if absent else "add up to 1"
         raise LiftwoodError(f"The shares of design= must {wanted}, but add up to {total:.4g}.")
     shares[shares == 0] = 1 - total
@@ -63,13 +62,3 @@ def sample_ratio_p_value(experiment: Experiment, shares: Floats) -> float:
         likeness = ((alike - rows) / pairs - by_chance) / (1 - by_chance) if pairs else 0
         statistic /= 1 + max(likeness, 0) * pairs / rows
     return chi_square_tail(float(statistic), len(shares) - 1)
-
-
-def chi_square_tail(statistic: float, freedom: int) -> float:
-    """Exact, since whole degrees of freedom make the series finite."""
-    half = statistic / 2
-    if not half:
-        return 1.0
-    powers = (at + freedom % 2 / 2 for at in range(freedom // 2))
-    series = sum(math.exp(k * math.log(half) - half - math.lgamma(k + 1)) for k in powers)
-    return min(series + freedom % 2 * math.erfc(math.sqrt(half)), 1.0)

@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 
 from liftwood import arguments
 from liftwood.drift import Drift, EffectDrift, StableFeatures, ValidationSplit
+from liftwood.drift.balance import BALANCED
 from liftwood.evaluation.soundness import Soundness
 from liftwood.reporting.plots import Plots, canvas
 from liftwood.reporting.plots.canvas import ALARM, COLOURS, GREY, name
 
 _TOP = 15
-_BALANCED = 0.1
 
 
 def drift(axes: Axes, found: Drift, top: int = _TOP) -> None:
@@ -67,12 +67,12 @@ def _differences(
     axes: Axes, rows: Sequence[Mapping[str, Any]], tints: Mapping[str, str], title: str
 ) -> None:
     canvas.rows_down(axes, [name(row["feature"]) for row in rows])
-    axes.axvspan(-_BALANCED, _BALANCED, color=GREY, alpha=0.12, linewidth=0)
+    axes.axvspan(-BALANCED, BALANCED, color=GREY, alpha=0.12, linewidth=0)
     axes.axvline(0, color=GREY, linewidth=0.8)
     for key, tint in tints.items():
         gaps = [float("nan") if row[key] is None else row[key] for row in rows]
         canvas.line(axes, gaps, range(len(rows)), key, color=tint, marker="o", ls="")
-    canvas.label(axes, title, f"Standardised difference (within {_BALANCED} is shaded)")
+    canvas.label(axes, title, f"Standardised difference (within {BALANCED} is shaded)")
 
 
 PLOTS: Plots = {
