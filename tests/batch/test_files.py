@@ -71,7 +71,7 @@ def test_an_unknown_format_is_refused(model, customers, tmp_path):
 
 
 def test_an_option_of_a_policy_is_refused_with_a_model(model, customers, tmp_path):
-    with pytest.raises(lw.LiftwoodError, match=r"no 'budget' with a model.*Policy"):
+    with pytest.raises(lw.LiftwoodError, match=r"no 'budget' with this.*Policy"):
         lw.score_files(model, customers, tmp_path / "scores.csv", budget=5)
     with pytest.raises(lw.LiftwoodError, match=r"not str.*liftwood\.load"):
         lw.score_files("model.lw", customers, tmp_path / "scores.csv")
@@ -177,3 +177,19 @@ def test_a_column_that_csv_cannot_hold_is_refused(model, customers, tmp_path):
     rows = customers.with_columns(tags=pl.lit([1, 2]))
     with pytest.raises(lw.LiftwoodError, match="cannot hold the column 'tags'"):
         lw.score_files(model, rows, tmp_path / "scores.csv", "tags")
+
+
+def test_a_misspelt_option_of_a_policy_is_refused(model, customers, tmp_path):
+    policy = lw.Policy(model, value=1, cost=0.1)
+    with pytest.raises(lw.LiftwoodError, match="takes no 'budgt'"):
+        lw.score_files(policy, customers, tmp_path / "arms.csv", budgt=3)
+
+
+@pytest.mark.parametrize("path", ["", "a" * 300 + ".csv", "a\0.csv"], ids=["empty", "long", "nul"])
+def test_what_can_name_no_file_is_refused(model, customers, tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    customers.write_parquet("bystander.parquet")
+    with pytest.raises(lw.LiftwoodError, match="No file matches"):
+        lw.score_files(model, path, "../scores.csv")
+    with pytest.raises(lw.LiftwoodError, match="Cannot write"):
+        lw.score_files(model, customers, path)

@@ -1,5 +1,6 @@
 """Scoring files into a file."""
 
+import inspect
 import os
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -33,6 +34,9 @@ class _Policy(Protocol):
     @property
     def model(self) -> Estimator[Any]: ...
 
+    @property
+    def assign(self) -> Callable[..., Frame]: ...
+
     def _as_typed(self, keep: list[str]) -> list[str]: ...
 
     def _assign(self, data: Rows, keep: Keep, census: Census, **options: Any) -> Frame: ...
@@ -55,15 +59,16 @@ def score_files(
     """
     kept = arguments.names(keep)
     own = {name: options.pop(name) for name in list(options) if name not in _OPTIONS}
-    if isinstance(model, Estimator) and own:
-        raise LiftwoodError(
-            f"score_files takes no {quoted(own)} with a model. It takes {', '.join(_OPTIONS)}, "
-            "and with a Policy also the options of assign, such as budget."
-        )
     if not isinstance(model, Estimator) and not hasattr(model, "_assign"):
         raise LiftwoodError(
             f"score_files takes a fitted model or a Policy, not {type(model).__name__}. "
             "Read a saved one with liftwood.load."
+        )
+    terms = () if isinstance(model, Estimator) else inspect.signature(model.assign).parameters
+    if unknown := [name for name in own if name not in terms or name == "data"]:
+        raise LiftwoodError(
+            f"score_files takes no {quoted(unknown)} with this {type(model).__name__}. It takes "
+            f"{', '.join(_OPTIONS)}, and with a Policy also the options of assign, such as budget."
         )
 
     def query(rows: pl.LazyFrame, census: Census) -> Frame:

@@ -41,6 +41,7 @@ class Output:
     def __init__(
         self, path: Location, inputs: Iterable[Location] = (), escape_formulas: bool = True
     ) -> None:
+        writable(path, inputs)
         self.path, self._ending = os.fspath(path), Path(path).suffix.lower()
         if self._ending not in _SINKS:
             raise LiftwoodError(
@@ -50,7 +51,6 @@ class Output:
         self._escapes = arguments.flag("escape_formulas", escape_formulas)
         if not self._escapes and self._ending != ".csv":
             raise LiftwoodError("escape_formulas= applies only to a CSV output. Leave it out.")
-        writable(path, inputs)
         #: Written so far.
         self.rows = 0
         #: By column, the cells that got a leading apostrophe.

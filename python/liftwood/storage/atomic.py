@@ -19,14 +19,19 @@ _OPEN_FILES = Path("/proc/self/fd")
 
 def writable(path: Location, inputs: Iterable[Location] = ()) -> Path:
     """Where `path` leads, once it is clear that writing there can work and loses no input."""
-    target = Path(os.path.realpath(Path(path).expanduser()))
-    if target.exists() and not target.is_file():
+    try:
+        target = Path(os.path.realpath(Path(path).expanduser()))
+        exists = target.exists()
+    except (OSError, RuntimeError, TypeError, ValueError) as error:
+        cause = str(getattr(error, "strerror", error)).rstrip(".")
+        raise LiftwoodError(f"Cannot write {str(path)!r}: {cause}. Choose another path.") from error
+    if exists and not target.is_file():
         problem = "it is a folder or a device, not a file"
     elif not target.parent.is_dir():
         problem = f"there is no folder {str(target.parent)!r}"
     elif not os.access(target.parent, os.W_OK):
         problem = "its folder is read-only"
-    elif target.exists() and any(map(target.samefile, inputs)):
+    elif exists and any(map(target.samefile, inputs)):
         problem = "it is also an input, which would be lost"
     else:
         return target

@@ -22,17 +22,22 @@ def expand(patterns: Sequence[str]) -> list[str]:
     paths = []
     for pattern in patterns:
         path = os.path.expanduser(pattern)  # noqa: PTH111 (Path raises for an unknown user)
-        matches = [path] if Path(path).exists() else glob.glob(path, recursive=True)  # noqa: PTH207
+        matches = [path] if _exists(path) else glob.glob(path, recursive=True)  # noqa: PTH207
         # With ** a folder and the files inside it all match.
         found = sorted({file for match in matches for file in _matched_files(match, path)})
         if not found:
             raise LiftwoodError(
                 f"The folder {pattern!r} holds no files."
-                if Path(path).is_dir()
+                if matches == [path]
                 else f"No file matches {pattern!r}. The working folder is {Path.cwd()}."
             )
         paths += found
     return paths
+
+
+def _exists(path: str) -> bool:
+    """`Path` takes "" for the working folder, and raises for a name that is too long."""
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def _matched_files(match: str, pattern: str) -> Iterable[str]:
