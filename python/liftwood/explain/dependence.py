@@ -96,6 +96,7 @@ def partial_dependence(
         max_rows: The size of the sample, or None for all rows.
     """
     probe = Probe.of(model, data, arm, output, max_rows, random_state)
+    feature = str(feature)  # pandas names columns by integers too.
     if feature not in probe.features:
         raise LiftwoodError(
             f"The model does not read {feature!r}. Choose from {quoted(probe.features)}."

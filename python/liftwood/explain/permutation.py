@@ -161,7 +161,10 @@ def _targets(model: Any, y: ArrayLike | None, probe: Probe) -> dict[str, Floats]
     require_complete(targets, "target")
     if not hasattr(model, "classes_"):
         return {probe.outputs[0]: finite_numbers(targets, "target")[probe.sample.positions]}
-    labels, classes = operable(spell(targets)), [spell_value(it) for it in model.classes_]
+    classes = [spell_value(it) for it in model.classes_]
+    if targets.dtype == pl.Boolean and classes == ["0", "1"]:  # As XGBoost renames them.
+        targets = targets.cast(pl.UInt8)
+    labels = operable(spell(targets))
     if strangers := sorted(set(labels.unique()) - set(classes)):
         raise LiftwoodError(f"y holds {quoted(strangers)}, but the classes are {quoted(classes)}.")
     named = zip(probe.outputs, classes[-len(probe.outputs) :], strict=True)

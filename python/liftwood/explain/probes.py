@@ -1,6 +1,5 @@
 """Any model on a sample of rows, ready to be asked what it would say if a column were otherwise."""
 
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +14,21 @@ from liftwood.engine import Census
 from liftwood.engine.bins import sample
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment
-from liftwood.experiment.columns import Floats
+from liftwood.experiment.columns import Floats, is_text
 from liftwood.experiment.sources import column_names, count_rows, repeatable
+from liftwood.explain.foreign import (
+    asking,
+    encoder_levels,
+    fitted_names,
+    handed,
+    pandas_kinds,
+    require_known_levels,
+    unwrapped,
+)
 from liftwood.explain.quantities import Quantity, place_of, read, refuse_arm, rows_of
 from liftwood.models import UpliftModel
 from liftwood.models.estimator import Estimator
-from liftwood.tables import Column, Frame, Rows, operable, require_columns, scan
+from liftwood.tables import Column, Frame, Rows, operable, require_columns, scan, spell
 
 Places = NDArray[np.int64]
 
@@ -179,27 +187,21 @@ class _Foreign(Probe):
         self._method, names, self._places = _outputs(model, arm)
         self.outputs, self._width = [names[place] for place in self._places], len(names)
         self.frame = scan(rows_of(data))
-        named = getattr(model, "feature_names_in_", getattr(model, "features_", None))
+        present = column_names(self.frame)
+        named = fitted_names(model, present) or getattr(model, "features_", None)
         self._takes_array = named is None and self._method != "predict_array"
-        present = data.features if isinstance(data, Experiment) and named is None else None
-        self.features = arguments.names(present or column_names(self.frame))
-        # LightGBM makes up such names for an array.
-        if named is not None and list(named) == [f"Column_{at}" for at in range(len(named))]:
-            self._takes_array = True
-        elif named is not None:
-            self.features = arguments.names(list(named))
+        usual = data.features if isinstance(data, Experiment) else None
+        self.features = arguments.names((usual or present) if named is None else list(named))
         require_columns(self.frame, self.features, "feature")
         self.sample = Sample.of(data, self.frame, self.features, max_rows, seed)
         self.columns = [operable(self.sample.rows.get_column(name)) for name in self.features]
-        is_pandas = "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
-        self._pandas_types = dict(getattr(data, "dtypes", {})) if is_pandas else None
+        self._kinds = pandas_kinds(data)
 
     def predict(self, columns: Sequence[pl.Series]) -> Floats:
         rows = pl.DataFrame(dict(zip(self.features, columns, strict=True)))
-        try:
-            found = np.asarray(getattr(self._model, self._method)(self._handed(rows)), np.float64)
-        except (ValueError, TypeError, AttributeError) as error:
-            raise LiftwoodError(f"The {self._name} failed on the rows: {error}") from error
+        with asking(f"The {self._name} failed on the rows"):
+            given = rows.to_numpy() if self._takes_array else handed(rows, self._model, self._kinds)
+            found = np.asarray(getattr(self._model, self._method)(given), np.float64)
         if found.size != rows.height * self._width or not np.isfinite(found).all():
             raise LiftwoodError(
                 f"The {self._name} must give {self._width} finite numbers for each row, but its "
@@ -207,24 +209,18 @@ class _Foreign(Probe):
             )
         return found.reshape(rows.height, self._width).T[self._places]
 
-    def _handed(self, rows: pl.DataFrame) -> Any:
-        if self._takes_array:
-            return rows.to_numpy()
-        if self._pandas_types is None:
-            return rows
-        table = sys.modules["pandas"].DataFrame({it.name: it.to_numpy() for it in rows})
-        kinds = self._pandas_types.items()
-        return table.astype({n: kind for n, kind in kinds if kind.name == "category" and n in rows})
-
     def encode(self, place: int, values: pl.Series) -> pl.Series:
-        dtype = self.columns[place].dtype
+        dtype, name = self.columns[place].dtype, self.features[place]
+        steps, last = unwrapped(self._model)
+        levels = encoder_levels([*steps, last][0])
+        require_known_levels(name, values, levels.get(name, levels.get(place)), self._kinds)
+        if is_text(self.columns[place]):
+            values = operable(spell(values))
         if dtype.is_integer() and values.dtype.is_float():
             return values
         cast = values.cast(dtype, strict=False)
         if cast.null_count() > values.null_count():
-            raise LiftwoodError(
-                f"{self.features[place]!r} has type {dtype}, which cannot hold {quoted(values)}."
-            )
+            raise LiftwoodError(f"{name!r} has type {dtype}, which cannot hold {quoted(values)}.")
         return cast
 
     def taken(self, column: pl.Series, rows: Places) -> pl.Series:

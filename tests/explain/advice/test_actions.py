@@ -177,3 +177,11 @@ def test_numbers_that_arrive_as_text_with_a_decimal_comma_are_not_misread():
 def test_bad_requests_are_refused(actions, settings, message, booking, drivers):
     with pytest.raises(lw.LiftwoodError, match=message):
         what_if(booking, drivers, actions, **settings)
+
+
+def test_a_flag_written_as_words_is_advised_in_those_words():
+    rows = pl.DataFrame({"photo": ["Yes", "No"] * 200})
+    model = lw.BoostedRegressor().fit(rows, [1.0, 0.0] * 200)
+    assert what_if(model, rows.head(2), {"photo": ["Yes", "No"]})["row", "value"].rows() == [
+        (1, "Yes")
+    ]

@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
+from xgboost import XGBClassifier
 
 import liftwood as lw
 from liftwood.explain import what_if
@@ -52,6 +53,7 @@ def one_thread():
         HistGradientBoostingClassifier(max_iter=20),
         KNeighborsClassifier(50),
         LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1),
+        XGBClassifier(n_estimators=20, max_depth=3, n_jobs=1),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -109,4 +111,30 @@ def test_levels_are_advised_and_unknown_ones_refused(is_encoded, check_by_predic
 @pytest.mark.parametrize("model", [LogisticRegression(), LinearRegression().fit(ROWS, Y), "model"])
 def test_anything_else_is_refused(model):
     with pytest.raises(lw.LiftwoodError, match="fitted scikit-learn classifier"):
+        what_if(model, FEW, ACTIONS)
+
+
+@pytest.mark.parametrize(
+    ("model", "rarity"),
+    [
+        (XGBClassifier(n_estimators=40, max_depth=4, scale_pos_weight=20, n_jobs=1), 4),
+        (LGBMClassifier(n_estimators=30, class_weight="balanced", verbose=-1, n_jobs=1), 4),
+        (DecisionTreeClassifier(random_state=0), 1),
+    ],
+    ids=["scale_pos_weight", "balanced", "unpruned"],
+)
+def test_weighted_classes_and_unpruned_trees_give_no_advice_on_noise(model, rarity):
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame(rng.normal(size=(4000, 4)), schema=["dial", "a", "b", "c"])
+    rows = rows.with_columns(lever=rng.integers(0, 2, 4000))
+    y = (1.2 * rows["lever"] + rows["dial"]).to_numpy() + rng.logistic(size=4000) > rarity
+    actions = {"lever": [1]} | dict.fromkeys("abc", (-1.0, 0.0, 1.0))
+    model.fit(rows[200:].to_pandas(), y[200:])
+    assert set(what_if(model, rows[:200], actions, caution=0)["feature"]) == set(actions)
+    assert set(what_if(model, rows[:200], actions)["feature"]) <= {"lever"}
+
+
+def test_margins_that_pose_as_probabilities_are_refused():
+    model = XGBClassifier(n_estimators=5, objective="binary:logitraw", n_jobs=1).fit(ROWS, Y)
+    with pytest.raises(lw.LiftwoodError, match="outside 0 to 1"):
         what_if(model, FEW, ACTIONS)

@@ -130,3 +130,51 @@ def test_the_outcomes_unit_changes_no_advice():
 def test_unseen_levels_in_the_rows_are_counted(booking, drivers, actions):
     with pytest.warns(lw.LiftwoodWarning, match="60 in 'car_colour'"):
         what_if(booking, drivers.with_columns(car_colour=pl.lit("pink")), actions)
+
+
+@pytest.mark.parametrize("kind", ["network", "instrument"])
+def test_networks_and_instruments_advise_alike_once_saved(kind, tmp_path, check_by_predicting):
+    if kind == "network":
+        model = lw.neural.TARNet(max_epochs=3).fit(experiment())
+    else:
+        trial = TRIAL.with_columns(took=ARMS > 0)
+        roles = {"treatment": "arm", "control": 0, "outcome": "y", "features": ROWS.columns}
+        model = lw.iv.DRIVLearner("took").fit(lw.Experiment(trial, **roles))
+    advice = what_if(model, FEW, ACTIONS, caution=0)
+    check_by_predicting(advice, lambda rows: model.predict_array(rows).max(axis=1), FEW, ACTIONS)
+    model.save(tmp_path / "model.lw")
+    loaded = what_if(lw.load(tmp_path / "model.lw"), FEW, ACTIONS, caution=0)
+    assert_frame_equal(loaded, advice)
+
+
+def test_few_takers_make_an_instruments_advice_noisier():
+    rng = np.random.default_rng(1)
+    rows = pl.DataFrame(rng.normal(size=(6000, 4)), schema=["a", "b", "c", "d"])
+    offered, flag = rng.random((2, 6000)) < 0.5
+    took = offered & (rng.random(6000) < 0.2)
+    trial = rows.with_columns(
+        flag=flag, arm=offered, took=took, y=3 * took * flag + rng.normal(size=6000)
+    )
+    roles = {"treatment": "arm", "outcome": "y", "exclude": ["took"]}
+    model = lw.iv.DRIVLearner("took").fit(lw.Experiment(trial, **roles))
+    advice = what_if(model, trial.head(200), {"flag": [True]} | dict.fromkeys("abcd", (-1.0, 1.0)))
+    assert set(advice["feature"]) == {"flag"}
+    # Four cells of 1,500 rows, of which a fifth take the offer.
+    assert advice["noise"].min() > 0.9 * (4 / 1500) ** 0.5 / 0.2
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        ({"code": lw.explain.Action(steps=[1])}, "as a category"),
+        ({"empty": ["a"]}, "always missing"),
+        ({"count": [10**30]}, "too large"),
+    ],
+)
+def test_changes_that_lead_where_the_model_cannot_follow_are_refused(action, message):
+    rows = pl.DataFrame({"code": ARMS, "count": ARMS, "empty": [None] * len(ARMS)})
+    model = lw.BoostedRegressor(5).fit(
+        rows.cast({"code": pl.String}).cast({"code": pl.Categorical}), Y
+    )
+    with pytest.raises(lw.LiftwoodError, match=message):
+        what_if(model, rows, action)

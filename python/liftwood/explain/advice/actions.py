@@ -53,10 +53,12 @@ class Menu:
             raise LiftwoodError(f"The action on {feature!r} needs either values or steps.")
         #: The values or the steps, as the user gave them.
         self.given = _listed(feature, action.steps if self.has_steps else action.values)
-        self.costs = _costs(feature, action.cost, spell(self.given).to_list())
+        typed = operable(spell(self.given))
+        self.costs = _costs(feature, action.cost, typed.to_list())
         if self.given.dtype == pl.String:
             self.given = operable(parsed(pl.DataFrame({feature: self.given})).to_series())
-        self.labels = operable(spell(self.given))
+        # Advice to set a flag to "yes" keeps that word.
+        self.labels = typed if self.given.dtype == pl.Boolean else operable(spell(self.given))
         self._low, self._high = _bounds(feature, action)
         if self.has_steps and not (dtype.is_numeric() and self.given.dtype.is_numeric()):
             raise LiftwoodError(
@@ -130,6 +132,8 @@ def _listed(feature: str, given: Any) -> pl.Series:
     for value in sorted(given, key=repr) if isinstance(given, set | frozenset) else given:
         if value is None or (isinstance(value, float | np.floating) and not math.isfinite(value)):
             raise LiftwoodError(f"{feature!r} cannot be changed to {value!r}. Leave that out.")
+        if isinstance(value, int) and not -(2**63) <= value < 2**64:
+            raise LiftwoodError(f"{value} is too large for {feature!r}. Write it as a float.")
         if not isinstance(value, str | int | float):
             spell_value(value)  # Refuses what no column holds.
         is_time = isinstance(value, np.datetime64 | np.timedelta64)

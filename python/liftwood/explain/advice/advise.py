@@ -88,6 +88,11 @@ def what_if(
     for menu in menus:
         if menu.feature in features and not menu.has_steps:
             subject.check_values(menu.feature, menu.given)
+        elif menu.feature in features and subject.is_category(menu.feature):
+            raise LiftwoodError(
+                f"The model knows {menu.feature!r} as a category, so a step could lead to a level "
+                "that it never saw. List its values instead."
+            )
         _check_condition(menu, completed)
     menus = _due(menus, when)
     if caution:

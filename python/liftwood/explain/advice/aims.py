@@ -100,7 +100,10 @@ def aim_of_uplift(model: UpliftModel, wish: Wish) -> Aim:
     error = max(errors[arm] for arm in chosen)
     if of == "uplift":
         sums = tuple((place,) for place in range(len(chosen)))
-        return Aim(chosen, sums, sign, math.hypot(error, errors[0]))
+        # The effect of taking an offer is that of making it over the share who take it.
+        takers = model.fitted_.details.get("compliance", {})
+        least = min(takers[arms[arm]]["value"] if takers else 1.0 for arm in chosen)
+        return Aim(chosen, sums, sign, math.hypot(error, errors[0]) / least)
     if not model._has_outcomes:
         raise LiftwoodError(
             f"{type(model).__name__} models effects only, so of='outcome' needs another model, "

@@ -33,6 +33,9 @@ _FALSE_ALARMS = 0.001
 _LEAKED_SHARE, _MOST_LEAKED = 0.4, 100.0
 # A column's roughness, over the outcome's variance, in boosting that ran on long after it should.
 _LEARNT_BY_HEART = 0.005
+# An unpruned tree says only 0 or 1. That is learnt by heart, though too seldom changed to be rough,
+# and on the scale of angles it varies up to (pi / 2)^2 times as much as a rate.
+_VARIANCE_OF_CERTAINTY = 2 * (np.pi / 2) ** 2
 _SUBGROUPS_AT_ONCE = 1024
 _MEDIAN_OF_NORMAL_SIZES = NormalDist().inv_cdf(0.75)
 
@@ -148,7 +151,9 @@ class Noise:
         chances = np.random.default_rng([1, column]).random(_QUARTETS)
         codes = np.tile([spread.draw(chances, band) for band in range(len(shares))], 4)
         scores = self._prober(self._probes, column, codes)
+        certain = 0.0
         if self._of_chances:
+            certain = float(np.isin(scores, (0, 1)).mean())
             # On this scale a rate is as precise near 0 and 1 as in between.
             scores = 2 * np.arcsin(np.sqrt(scores.clip(0, 1)))
         scores = (scores - np.average(scores, axis=0, weights=shares)) / self._error
@@ -156,7 +161,8 @@ class Noise:
         effects = np.einsum("cb,br->cr", spread.contrasts(), scores)
         # Learning rows by heart up to doubles the variance of what they show by chance.
         by_heart = min(roughness / self._rows / _LEARNT_BY_HEART, 1)
-        is_real = self._stands_out(effects / np.sqrt(1 + by_heart), column)
+        inflation = 1 + max(by_heart, certain**2 * (_VARIANCE_OF_CERTAINTY - 1))
+        is_real = self._stands_out(effects / np.sqrt(inflation), column)
         misfit = max(roughness, _leak(scores, shares))
         return Verdict(is_real, (sampling + misfit).astype(np.float32))
 

@@ -1,8 +1,7 @@
 """scikit-learn classifiers under changes."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,18 @@ from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment.sources import count_rows
 from liftwood.explain.advice.aims import Wish
 from liftwood.explain.advice.noise import NEIGHBOURHOOD, Codes, Noise, Shift, Variances
-from liftwood.explain.advice.recall import Recalled, parts_of, recall, recall_rows
-from liftwood.explain.advice.subject import Change, refuse_unused, unknown_levels
+from liftwood.explain.advice.recall import Recalled, recall, recall_rows, worth_of_a_row
+from liftwood.explain.advice.subject import Change, refuse_unused
+from liftwood.explain.foreign import (
+    Kinds,
+    asking,
+    encoder_levels,
+    fitted_names,
+    handed,
+    pandas_kinds,
+    require_known_levels,
+    unwrapped,
+)
 from liftwood.tables import (
     Frame,
     Rows,
@@ -24,8 +33,8 @@ from liftwood.tables import (
     require_columns,
     scan,
     spell,
-    spell_value,
 )
+from liftwood.tables.frames import column_types
 
 # For an estimator that does not say. Any other than a linear one is noisier than its rows imply.
 _ASSUMED_ROWS, _MOST_ROWS_UNPROBED = 20_000, 5_000
@@ -38,7 +47,7 @@ class OutsideClassifier:
     threads = 1  # The estimator has its own.
 
     def __init__(self, model: Any, wish: Wish, reference: Rows | None) -> None:
-        self._name, (self._steps, self._last) = type(model).__name__, _unwrapped(model)
+        self._name, (self._steps, self._last) = type(model).__name__, unwrapped(model)
         self.of_chances = hasattr(self._last, "predict_proba")
         can_score = self.of_chances or hasattr(self._last, "decision_function")
         if not can_score or not hasattr(self._last, "classes_"):
@@ -54,17 +63,17 @@ class OutsideClassifier:
         self.width = int(getattr(self._last, "n_features_in_", 1))
         self.error = 1.0
         self._features: list[str] = []
-        self._levels = _levels(self._first)
-        #: The types of a pandas frame's columns, if the rows came as one.
-        self._pandas_types: dict[str, Any] | None = None
+        self._levels = encoder_levels(self._first)
+        #: The types of a pandas frame's columns, if the rows or the reference came as one.
+        self._kinds: Kinds | None = None
         self._recalled = Recalled()
         self._noise: Noise | None = None
 
     def read(self, data: Rows, keep: list[str], derived: list[str]) -> tuple[Frame, list[str]]:
         frame = scan(data, keep=keep)
-        if _is_pandas(data):
-            self._pandas_types = {str(name): kind for name, kind in data.dtypes.items()}  # type: ignore[union-attr]
-        self._features = _names(self._first) or self._in_order(frame, keep, derived)
+        self._kinds = pandas_kinds(data, self._reference)
+        names = fitted_names(self._first, [*column_types(frame), *derived])
+        self._features = names or self._in_order(frame, keep, derived)
         return frame, self._features
 
     def parsed(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -78,20 +87,17 @@ class OutsideClassifier:
         if not rows or (sketches is None and not is_linear):
             rows = _ASSUMED_ROWS if is_linear else min(rows or np.inf, _MOST_ROWS_UNPROBED)
             self._warn_of_guess(rows)
+        rows *= worth_of_a_row(self._last)
         self.error = float(rows**-0.5)
         if sketches is not None:
             spreads = [sketch.spread for sketch in sketches]
             self._noise = Noise(lambda: spreads, self._probe, rows, self.error, self.of_chances, {})
 
+    def is_category(self, feature: str) -> bool:
+        return self._known_levels(feature) is not None
+
     def check_values(self, feature: str, values: pl.Series) -> None:
-        known = self._levels.get(feature, self._levels.get(self._features.index(feature)))
-        if known is None:
-            known = getattr((self._pandas_types or {}).get(feature), "categories", None)
-        if known is not None:
-            # NaN, which differs from itself, is no level.
-            levels = [spell_value(it) for it in list(known) if it is not None and it == it]
-            if found := [level for level in spell(values) if level not in levels]:
-                raise unknown_levels(feature, found, levels)
+        require_known_levels(feature, values, self._known_levels(feature), self._kinds)
 
     def may_matter(self, feature: str) -> bool:
         return True  # Only transforming rows shows which columns it reaches.
@@ -112,6 +118,9 @@ class OutsideClassifier:
                 own[option] = self._variances(before, collect(scan(inputs)))
             variances.append(own)
         return np.array(scores), variances
+
+    def _known_levels(self, feature: str) -> Any:
+        return self._levels.get(feature, self._levels.get(self._features.index(feature)))
 
     def _in_order(self, frame: Frame, keep: list[str], derived: list[str]) -> list[str]:
         """The features of a model that was fitted on an array."""
@@ -159,27 +168,19 @@ class OutsideClassifier:
     def _probe(self, probes: Codes, column: int, codes: Codes) -> Scores:
         stacked = np.tile(probes, (len(codes), 1))
         stacked[:, column] = codes.ravel()
-        names = _names(self._last) or [f"x{at}" for at in range(probes.shape[1])]
+        names = fitted_names(self._last, self._features) or [
+            f"x{at}" for at in range(probes.shape[1])
+        ]
         columns = zip(names, self._recalled.sketches or (), stacked.T, strict=True)
         rows = pl.DataFrame({name: it.values.gather(own - 1) for name, it, own in columns})
         return self._predict(self._handed(rows, self._last)).reshape(codes.shape)
 
     def _handed(self, rows: pl.DataFrame, receiver: Any) -> Any:
         """The rows in the form that the estimator was most likely fitted on."""
-        if not _names(receiver):
+        if not fitted_names(receiver):
             return rows.to_numpy()
-        if self._pandas_types is None:
-            return rows
-        columns = {}
-        for values in rows:
-            kind = self._pandas_types.get(values.name) if receiver is self._first else None
-            columns[values.name] = values.to_numpy()
-            if kind is not None and kind.name == "category":
-                places = {spell_value(level): at for at, level in enumerate(kind.categories)}
-                codes = operable(spell(values)).replace_strict(places, default=-1).fill_null(-1)
-                categorical = sys.modules["pandas"].Categorical
-                columns[values.name] = categorical.from_codes(codes.to_numpy(), dtype=kind)
-        return sys.modules["pandas"].DataFrame(columns)
+        is_raw = receiver is self._first or self._kinds is None
+        return handed(rows, receiver, self._kinds if is_raw else {})
 
     def _transformed(self, rows: pl.DataFrame) -> Any:
         features = pl.DataFrame({name: rows.get_column(name) for name in self._features})
@@ -193,54 +194,18 @@ class OutsideClassifier:
         with self._asking():
             method = self._last.predict_proba if self.of_chances else self._last.decision_function
             scores = np.asarray(method(inputs), dtype=np.float64)
+        if self.of_chances and not (np.abs(scores - 0.5) < 0.5001).all():
+            raise LiftwoodError(
+                f"The predict_proba of this {self._name} gives numbers outside 0 to 1. Fit it with "
+                "an objective that gives probabilities."
+            )
         scores = (np.column_stack([-scores, scores]) if scores.ndim == 1 else scores)[
             :, self._class
         ]
         return scores if self._sign > 0 else self.of_chances - scores
 
-    @contextmanager
-    def _asking(self) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, TypeError) as error:
-            raise LiftwoodError(
-                f"The {self._name} refused the rows or an action's value: {error}"
-            ) from error
-
-
-def _is_pandas(rows: object) -> bool:
-    return "pandas" in sys.modules and isinstance(rows, sys.modules["pandas"].DataFrame)
-
-
-def _unwrapped(model: Any) -> tuple[list[Any], Any]:
-    """The transformers, and the estimator after them."""
-    if hasattr(model, "best_estimator_"):
-        return _unwrapped(model.best_estimator_)
-    if not getattr(model, "steps", None):
-        return [], model
-    later, last = _unwrapped(model.steps[-1][1])
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + later, last
-
-
-def _names(estimator: Any) -> list[str]:
-    names = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
-    # LightGBM makes these up for an array.
-    return [] if names == [f"Column_{at}" for at in range(len(names))] else names
-
-
-def _levels(first: Any) -> dict[str | int, Any]:
-    """The levels that its encoders know, by the column's name or place."""
-    first = getattr(first, "_preprocessor", None) or first
-    routes = getattr(first, "transformers_", [("", first, None)])
-    levels: dict[str | int, Any] = {}
-    for _, route, chosen in routes:
-        for encoder in (part for part in parts_of(route) if hasattr(part, "categories_")):
-            columns: Any = _names(route) or range(len(encoder.categories_))
-            if not _names(route) and chosen is not None:
-                columns = np.arange(first.n_features_in_)[chosen].ravel().tolist()
-            if len(columns) == len(encoder.categories_):
-                levels |= zip(columns, encoder.categories_, strict=True)
-    return levels
+    def _asking(self) -> AbstractContextManager[None]:
+        return asking(f"The {self._name} refused the rows or an action's value")
 
 
 def _changed(rows: pl.DataFrame, change: Change, option: int) -> pl.DataFrame:

@@ -14,7 +14,8 @@ from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.explain.advice.aims import Aim
 from liftwood.explain.advice.noise import Codes, Noise, Spread, Variances, Verdict
-from liftwood.explain.advice.subject import Change, unknown_levels
+from liftwood.explain.advice.subject import Change
+from liftwood.explain.foreign import unknown_levels
 from liftwood.models.estimator import Estimator
 from liftwood.tables import Column, Feature, Frame, Rows, scan, spell
 
@@ -77,6 +78,9 @@ class OwnModel:
     def check_types(self, frame: Frame) -> None:
         self._schema.check(frame)
 
+    def is_category(self, feature: str) -> bool:
+        return self._schema.features[self._places[feature]].is_category
+
     def check_values(self, feature: str, values: pl.Series) -> None:
         known = self._schema.features[self._places[feature]]
         (encoded, missing), _ = known.encode(values)
@@ -86,7 +90,9 @@ class OwnModel:
         if is_unknown.any():
             found = spell(values).filter(is_unknown)
             if known.is_category or known.kind == "boolean":
-                raise unknown_levels(feature, found, known.levels or ("false", "true"))
+                raise unknown_levels(
+                    feature, found, known.levels if known.is_category else ("false", "true")
+                )
             raise LiftwoodError(f"{quoted(found)} is no value of {feature!r}. Leave it out.")
 
     def may_matter(self, feature: str) -> bool:

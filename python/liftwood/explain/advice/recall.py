@@ -12,12 +12,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from liftwood.engine.scoring import Scores
 from liftwood.explain.advice.noise import NEIGHBOURHOOD, Codes, Spread
+from liftwood.explain.foreign import parts_of
 from liftwood.tables import operable, scan, spell
 
 _MOST_VALUES = 64
 _MOST_TREES = 100
 _SPLITS_OF_A_TREE = 48
+# An estimator with class_weight="balanced" does not keep the weights that this gave.
+_ASSUMED_IMBALANCE = 10
 #: A node's rows and, if it splits, the column, the last number that goes left, and the children.
 _Node = tuple[float, tuple[int, float, Any, Any] | None]
 #: The root, and how to read any node.
@@ -48,9 +52,9 @@ class Sketch:
         return np.asarray(found, dtype=np.uint8)
 
     @classmethod
-    def of(cls, values: pl.Series) -> "Sketch":
+    def of(cls, values: pl.Series, is_category: bool = False) -> "Sketch":
         values = operable(values)
-        if not values.dtype.is_numeric():
+        if is_category or not values.dtype.is_numeric():
             common = values.alias("level").drop_nulls().value_counts()
             common = common.sort("count", "level", descending=True).head(_MOST_VALUES)
             if common.height:
@@ -92,11 +96,17 @@ def recall_rows(rows: Any, total: int | None = None) -> Recalled:
     return Recalled(total or frame.height, [Sketch.of(values) for values in frame])
 
 
-def parts_of(estimator: Any) -> Iterator[Any]:
-    """It and, for a pipeline or a column transformer, all that it is made of."""
-    yield estimator
-    for _, part, *_ in [*getattr(estimator, "steps", ()), *getattr(estimator, "transformers_", ())]:
-        yield from parts_of(part)
+def worth_of_a_row(estimator: Any) -> float:
+    """Weighting a rare class up makes a fit as noisy as an unweighted one on this share of rows."""
+    weights = getattr(estimator, "class_weight", None)
+    if isinstance(weights, str) or getattr(estimator, "is_unbalance", False):
+        ratio = _ASSUMED_IMBALANCE
+    elif isinstance(weights, dict):
+        given = [weights.get(label, 1) for label in estimator.classes_]
+        ratio = max(given) / min(weight for weight in given if weight)
+    else:
+        ratio = getattr(estimator, "scale_pos_weight", None) or 1
+    return float(4 * ratio / (1 + ratio) ** 2)
 
 
 def _rows_seen(estimator: Any) -> float | None:
@@ -139,12 +149,15 @@ def _from_trees(estimator: Any) -> Recalled | None:
     for tree in trees:
         for column, cut, left, whole in islice(_first_cuts(*tree), _SPLITS_OF_A_TREE):
             tallies[column][cut] += (left, whole)
-    sketches = [_from_cuts(tallies[column]) for column in range(estimator.n_features_in_)]
+    sketches = [
+        _from_cuts(tallies[column], _deep_cuts(estimator, column))
+        for column in range(estimator.n_features_in_)
+    ]
     if (flags := getattr(estimator, "is_categorical_", None)) is not None:
         # Histogram boosting moves its categories to the front.
         levels = estimator._preprocessor.named_transformers_["encoder"].categories_
         sketches[: len(levels)] = (
-            Sketch.of(pl.Series([it for it in own.tolist() if it == it])) for own in levels
+            Sketch.of(pl.Series([it for it in own.tolist() if it == it]), True) for own in levels
         )
         sketches = [sketches[at] for at in np.argsort(np.argsort(~flags, kind="stable"))]
     return Recalled(rows, sketches)
@@ -169,12 +182,23 @@ def _first_cuts(
                 heapq.heappush(queue, (-read(child)[0], next(order), child, used | {column}))
 
 
-def _from_cuts(tallies: dict[float, Any]) -> Sketch:
-    if not tallies:
+def _deep_cuts(estimator: Any, column: int) -> Scores:
+    """A lone tree has few first cuts, and probes at so few values would take slivers for bands."""
+    tree = getattr(estimator, "tree_", None)
+    cuts = np.empty(0) if tree is None else tree.threshold[tree.feature == column]
+    return np.asarray(cuts[np.isfinite(cuts)])
+
+
+def _from_cuts(tallies: dict[float, Any], others: Scores) -> Sketch:
+    """The `others` divide the rows between two tallied cuts evenly."""
+    tallied = sorted(tallies)
+    cuts = np.union1d(tallied, others)
+    if not len(cuts):
         return Sketch(pl.Series([0.0]), [1], [])
-    cuts = np.array(sorted(tallies))
     # Each node saw other rows, so the shares below the cuts need not rise as they must.
-    below = np.sort([tallies[cut][0] / tallies[cut][1] for cut in cuts])
+    shares_below = sorted(tallies[cut][0] / tallies[cut][1] for cut in tallied)
+    places = [-1, *cuts.searchsorted(tallied), len(cuts)]
+    below = np.interp(np.arange(len(cuts)), places, [0, *shares_below, 1])
     kept = np.unique(np.linspace(0, len(cuts) - 1, _MOST_VALUES - 1).astype(int))
     cuts, below = cuts[kept], below[kept]
     margin = np.ptp(cuts) / len(cuts) or max(1.0, abs(cuts[0]) / 1000)
@@ -256,4 +280,6 @@ def _xgboost_trees(estimator: Any) -> tuple[float, list[_Tree]]:
     # It counts hessians, and in the first tree every row has the same, which is at most 1/2.
     rate = float(estimator.intercept_[0]) if estimator.n_classes_ == 2 else 0.5
     hessian = rate * (1 - rate) if estimator.objective == "binary:logistic" else 0.5
-    return read(trees[0][0])[0] / hessian, trees
+    # Positive rows count scale_pos_weight times, which is chosen to make them half of the total.
+    unweighted = (1 + 1 / (estimator.scale_pos_weight or 1)) / 2
+    return read(trees[0][0])[0] / hessian * unweighted, trees

@@ -1,13 +1,13 @@
 """What advice needs from a model, whichever library fitted it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import polars as pl
 
 from liftwood.engine.scoring import Scores
-from liftwood.errors import LiftwoodError, quoted
+from liftwood.errors import LiftwoodError
 from liftwood.explain.advice.noise import Variances
 from liftwood.tables import Frame, Rows
 
@@ -40,6 +40,8 @@ class Subject(Protocol):
 
     def check_types(self, frame: Frame) -> None: ...
 
+    def is_category(self, feature: str) -> bool: ...
+
     def check_values(self, feature: str, values: pl.Series) -> None:
         """Refuse what the model cannot know."""
 
@@ -52,13 +54,6 @@ class Subject(Protocol):
         self, rows: pl.DataFrame, changes: Sequence[Change]
     ) -> tuple[Scores, list[Variances]]:
         """(1 + options) x rows, the rows as they are first, and each change's options x rows."""
-
-
-def unknown_levels(feature: str, found: Iterable[object], known: Iterable[object]) -> LiftwoodError:
-    return LiftwoodError(
-        f"The model never saw the level {quoted(found)} of {feature!r}, so it cannot say what that "
-        f"would do. Choose from {quoted(known)}."
-    )
 
 
 def refuse_unused(kind: str, **given: object) -> None:
