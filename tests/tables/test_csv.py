@@ -59,6 +59,9 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "spaces": CLEAN.replace(",", " , "),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "quoted and spaced": "".join(
+        '"' + line.replace(",", '" , "') + '" \n' for line in CLEAN.splitlines()
+    ),
     "NA": CLEAN.replace(",,", ",NA,"),
     "letter case": CLEAN.replace("true", "TRUE").replace("false", "False"),
     "separate accents": CLEAN.replace("ü", "u\u0308"),
@@ -84,6 +87,13 @@ def read(tmp_path):
 @pytest.mark.parametrize("form", SAVED)
 def test_saved_forms_give_the_clean_rows(read, form):
     assert_frame_equal(read(SAVED[form]), ROWS)
+
+
+def test_spaces_outside_quotes_leave_what_is_inside_them(read):
+    rows = read('a, b\n1, "Paris, TX"\n2, "a ""b"" c"\n' + "3, x\n" * MANY + '4, "y"\n')
+    assert rows["b"][[0, 1, -1]].to_list() == ["Paris, TX", 'a "b" c', "y"]
+    with pytest.raises(LiftwoodError, match="quote"):
+        read('a, b\n1, "x"\n2, "y\n3, z\n')
 
 
 def test_gzip(tmp_path):
@@ -202,7 +212,7 @@ def test_arms_that_are_equal_as_numbers_stay_apart(tmp_path, read, rows):
     path.write_text("arm,y\n" + "".join(f"{arm},0.5\n" * rows for arm in ("1.0", "1.1", "1.10")))
     experiment = Experiment(path, treatment="arm", outcome="y", control="1.0")
     assert experiment.arms == ["1.0", "1.1", "1.10"]
-    assert read("arm\n1.0\n1\n1.5\n", treatment="arm")["arm"].to_list() == [1, 1, 1.5]
+    assert read("arm\n1.0\n1\n1.5\n", labels="arm")["arm"].to_list() == [1, 1, 1.5]
 
 
 @pytest.mark.parametrize("late", ["Total,9.5", "1.5,2.5,3"])

@@ -10,7 +10,7 @@ import polars as pl
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Feature, Schema, operable, spell
 from liftwood.tables.levels import POOLED_BIN
-from liftwood.tables.notation import evaluate, tidy
+from liftwood.tables.notation import MISSING_WORDS, evaluate, tidy
 
 RARE = "(rare levels)"
 _FEWEST_ROWS_OF_A_LEVEL = 3
@@ -35,7 +35,7 @@ class Compared:
             return cls(feature)
         # Levels come from both sides together. Taken from the reference alone, its rare ones
         # would give the classifier the answer.
-        before, after = (_level_counts(values) for values in (reference, current))
+        before, after = (_level_counts(values, feature) for values in (reference, current))
         unseen = after.join(before, on="level", how="anti")["rows"].sum()
         both = pl.concat([before, after]).group_by("level").agg(pl.sum("rows"))
         common = both.filter(pl.col("rows") >= _FEWEST_ROWS_OF_A_LEVEL, pl.col("level") != RARE)
@@ -46,7 +46,7 @@ class Compared:
     def values(self, given: pl.Series) -> pl.Series:
         feature = self.feature
         if feature.is_category:
-            text = _text(given)
+            text = _text(given, feature)
             levels = text.cast(pl.Enum([*feature.levels, RARE]), strict=False)
             other = pl.when(pl.lit(text).is_not_null()).then(pl.first().fill_null(RARE))
             return evaluate(other, levels).alias(feature.name)
@@ -55,20 +55,21 @@ class Compared:
         return found if is_missing is None else found.scatter(np.flatnonzero(is_missing), None)
 
 
-def _text(values: pl.Series) -> pl.Series:
+def _text(values: pl.Series, feature: Feature) -> pl.Series:
     values = values.alias("level")
     distinct = values.drop_nulls().unique()
     if distinct.is_empty():
         return pl.Series("level", dtype=pl.String).extend_constant(None, len(values))
     # Spelling is slow beside a look-up, and most categories have few levels.
-    text = evaluate(tidy(pl.first()), spell(distinct))
+    level, gaps = tidy(pl.first()), [it for it in MISSING_WORDS if it not in feature.levels]
+    text = evaluate(pl.when(~level.is_in(gaps)).then(level), spell(distinct))
     if values.dtype == pl.String and text.equals(distinct):
         return values
     return values.replace_strict(distinct, text, default=None, return_dtype=pl.String)
 
 
-def _level_counts(values: pl.Series) -> pl.DataFrame:
-    return _text(values).drop_nulls().value_counts(name="rows")
+def _level_counts(values: pl.Series, feature: Feature) -> pl.DataFrame:
+    return _text(values, feature).drop_nulls().value_counts(name="rows")
 
 
 def infer_schema(rows: pl.DataFrame, categorical: Collection[str]) -> Schema:

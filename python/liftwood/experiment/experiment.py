@@ -80,7 +80,8 @@ class Experiment:
         confounders: Names = (),
     ) -> None:
         self.goal = arguments.choice("goal", goal, ("max", "min"))
-        self.source: Frame = sources.repeatable(scan(data, treatment=treatment))
+        labels = [treatment, id, cluster, categorical]
+        self.source: Frame = sources.repeatable(scan(data, labels=labels))
         treatment, outcome, id, cluster, weight = (
             roles.column_name(self.source, name)
             for name in (treatment, outcome, id, cluster, weight)

@@ -16,7 +16,7 @@ from liftwood.experiment.experiment import Experiment
 from liftwood.experiment.labels import find_label
 from liftwood.experiment.roles import column_name
 from liftwood.experiment.targets import unpack_target
-from liftwood.tables import Frame, Rows, require_columns, scan
+from liftwood.tables import Frame, Rows, labels_among, require_columns, scan
 
 _ROLES = [*list(inspect.signature(Experiment).parameters)[1:], "sample_weight"]
 
@@ -42,7 +42,7 @@ def as_experiment(
     _rename(given, "sample_weight", "weight")
     if "outcome" in given and y is None and treatment is not None:
         # A whole table, not an X: it may hold columns measured after treatment.
-        return _built(scan(data), given)
+        return _built(scan(data, labels=labels_among(given)), given)
     if y is None:
         raise LiftwoodError(
             "The outcome and the arms are missing. Pass an Experiment, or X, y and treatment=, "
@@ -54,7 +54,7 @@ def as_experiment(
         _adopt(given, carried)
     if "features" not in given and not isinstance(y, str | Integral):
         given.setdefault("exclude", [])
-    return _built(scan(data), given)
+    return _built(scan(data, labels=labels_among(given)), given)
 
 
 def _rename(given: dict[str, Any], alias: str, name: str) -> None:

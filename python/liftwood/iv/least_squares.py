@@ -58,7 +58,7 @@ def two_stage_least_squares(
         level: Of the interval.
     """
     level = arguments.number("level", level, 0, 1, "()")
-    source = scan(data)
+    source = scan(data, labels=[cluster, categorical])
     outcome, treatment, cluster, weight = (
         roles.column_name(source, name) for name in (outcome, treatment, cluster, weight)
     )

@@ -14,7 +14,7 @@ from liftwood.tables.frames import (
 )
 from liftwood.tables.levels import is_missing_word, spell_levels, tidy_text
 from liftwood.tables.schema import Encoded, Schema
-from liftwood.tables.sources import Rows, scan, source_files
+from liftwood.tables.sources import Rows, labels_among, scan, source_files
 from liftwood.tables.spelling import spell, spell_value
 
 __all__ = [
@@ -30,6 +30,7 @@ __all__ = [
     "column",
     "count_rows",
     "is_missing_word",
+    "labels_among",
     "operable",
     "reading",
     "require_columns",

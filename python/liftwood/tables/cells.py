@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 from statistics import mode
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -19,8 +20,14 @@ from liftwood.tables.frames import NOT_UTF8, STRAY_QUOTE, distinct_names
 from liftwood.tables.levels import is_missing_word
 from liftwood.tables.options import ReadOptions
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
 _LINES_SEARCHED = 40
+_MOST_LINES_OF_NOTES = 10
 _SEPARATORS = [",", ";", "\t", "|"]
+_PADDED_QUOTES = re.compile(r'[,;\t|] +"[^"\r\n]*" *[,;\t|\r\n]')
+_QUOTED = re.compile(r'(?:(?<! ) +)?("[^"]*") *')
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d")
 
 
@@ -58,8 +65,16 @@ def csv_cells(path: str, options: ReadOptions) -> Cells:
         with gzip.open(path) if path.lower().endswith(".gz") else Path(path).open("rb") as file:
             text = io.TextIOWrapper(file, options.encoding or "utf-8", newline="")
             lines = list(islice(text, skipped + _LINES_SEARCHED))
-            # polars streams nothing but UTF-8.
-            source = ("".join(lines) + text.read()).encode() if options.encoding else path
+            source: str | bytes = path
+            # polars streams nothing but UTF-8, and knows a quote only next to a separator.
+            if _PADDED_QUOTES.search("".join(lines[skipped:])):
+                whole = "".join(lines[:skipped]) + _QUOTED.sub(
+                    r"\1", "".join(lines[skipped:]) + text.read()
+                )
+                lines = list(islice(io.StringIO(whole, newline=""), len(lines)))
+                source = whole.encode()
+            elif options.encoding:
+                source = ("".join(lines) + text.read()).encode()
         top = "".join(lines[skipped:]).removeprefix("\ufeff").replace("\0", "")
         separator = options.separator or _sniff_separator(top)
         reader = csv.reader(io.StringIO(top, newline=""), delimiter=separator)
@@ -109,8 +124,9 @@ def excel_cells(path: str, options: ReadOptions) -> Cells:
         raise missing_extra(f"Reading {path!r}", "excel") from error
     try:
         book = fastexcel.read_excel(path)
-        shown = pl.DataFrame(book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string"))
-        stored = pl.DataFrame(book.load_sheet(0, header_row=None, skip_rows=0, dtypes="float"))
+        place = _place_of_table(book)
+        shown = pl.DataFrame(book.load_sheet(place, header_row=None, skip_rows=0, dtypes="string"))
+        stored = pl.DataFrame(book.load_sheet(place, header_row=None, skip_rows=0, dtypes="float"))
     except fastexcel.FastExcelError as error:
         cause = str(error).partition("\n")[0]
         raise LiftwoodError(f"Cannot read {path!r} as an Excel workbook: {cause}") from error
@@ -121,6 +137,15 @@ def excel_cells(path: str, options: ReadOptions) -> Cells:
     top_rows = sheet.head(_LINES_SEARCHED).fill_null("").rows()
     header = _header_index(path, top_rows, options)
     return Cells(path, sheet.slice(header + 1).lazy(), _names(top_rows[header]), ",")
+
+
+def _place_of_table(book: "ExcelReader") -> int:
+    """The first sheet that is neither hidden nor a few lines of notes, if there is one."""
+    for place in range(len(book.sheet_names)) if len(book.sheet_names) > 1 else ():
+        sheet = book.load_sheet(place, header_row=None, dtypes="string")
+        if sheet.visible == "visible" and (sheet.width > 1 or sheet.height > _MOST_LINES_OF_NOTES):
+            return place
+    return 0
 
 
 def _exact_text(text: pl.Series, number: pl.Series) -> pl.Series:
@@ -183,8 +208,12 @@ def _like_names(rows: Sequence[Sequence[str]], index: int) -> tuple[bool, bool]:
     return not has_value and (is_over_numbers or not recurs), is_over_numbers
 
 
+def unnamed(position: int) -> str:
+    return f"column_{position + 1}"
+
+
 def _names(header: Sequence[str]) -> list[str]:
     names = [cell.strip().strip('"') for cell in header]
     while names and not names[-1]:
         names.pop()
-    return distinct_names([name or f"column_{index + 1}" for index, name in enumerate(names)])
+    return distinct_names([name or unnamed(index) for index, name in enumerate(names)])

@@ -29,7 +29,7 @@ def scan_files(patterns: Sequence[str], options: ReadOptions, purpose: Purpose) 
     if len(formats) > 1:
         raise LiftwoodError(f"The files mix the formats {quoted(sorted(formats))}. Use one.")
     (file_format,) = formats
-    folders = partitions(patterns, paths, [*purpose.names, *filter(None, [purpose.treatment])])
+    folders = partitions(patterns, paths, [*purpose.names, *purpose.labels])
     if file_format in ("Parquet", "Arrow"):
         options.refuse_for(f"{file_format} files")
         return _partitioned(_scan_typed(paths, file_format), folders, purpose, len(paths))

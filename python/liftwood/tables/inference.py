@@ -11,6 +11,7 @@ from liftwood.tables.frames import Frame, batches, column_types
 from liftwood.tables.notation import (
     CLEAR_DATES,
     CURRENCIES,
+    MISSING_WORDS,
     RIVAL_DATES,
     Moment,
     Notation,
@@ -34,9 +35,11 @@ from liftwood.tables.spelling import require_plain, spell
 # In fewer rows than this, values that occur once are no sign of an id.
 _FEWEST_UNIQUE_IN_AN_ID = 20
 _COUNTS_HELD_APART = 32
+_MOST_SPELLINGS = 6
 _SYMBOL = f"[{CURRENCIES}%]"
 _LIKE_A_NUMBER = rf"^[(+\u2212-]?{_SYMBOL}?\s?-?[.,]?\d[\d.,'\s]*([eE][+-]?\d+)?{_SYMBOL}?[)-]?$"
 _LIKE_A_DATE = r"^\d{1,4}[/.-](\d\d?|[A-Za-z]{3})[/.-]\d{2,4}($|[ T])"
+_LIKE_A_CODE = "^[A-Z]{2,5}$"
 _KINDS: dict[type[pl.DataType], Kind] = {
     pl.Float16: "float32",
     pl.Float32: "float32",
@@ -71,9 +74,25 @@ def infer_features(
                 return feature
             _refuse_id(name, counts[name])
             _warn_of_twins(name, counts[name]["level"])
+            if types[name] == pl.String:
+                return Feature(name, "category", _without_missing_word(name, counts[name]["level"]))
         return Feature(name, "category", tuple(counts[name]["level"]))
 
     return tuple(map(infer, names))
+
+
+def _without_missing_word(name: str, levels: pl.Series) -> tuple[str, ...]:
+    """R writes gaps as NA and databases as NULL, so such a word is the same as an empty cell."""
+    words = [level for level in levels if level in MISSING_WORDS]
+    others = levels.filter(~levels.is_in(words))
+    if "NA" in words and (codes := others.filter(others.str.contains(_LIKE_A_CODE))).len():
+        warn(
+            f"Column {name!r} holds 'NA' among codes such as {quoted(codes.head(2))}, so it is "
+            "kept as a level. If it means missing, read the file with null_values='NA'. If it is a "
+            "code, name the column in categorical=."
+        )
+        words.remove("NA")
+    return tuple(level for level in levels if level not in words)
 
 
 def _of_type(name: str, dtype: pl.DataType) -> Feature:
@@ -115,6 +134,7 @@ def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:
     found = (
         number_readings(bare, ".,", trust_point=symbol in ("", "%"))
         or best_reading([TRUE_OR_FALSE, TIME_OF_DAY], text)
+        or _yes_or_no(text)
         or date_readings(CLEAR_DATES + RIVAL_DATES, text)
     )
     if not found:
@@ -133,6 +153,13 @@ def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:
         _check_codes(name, bare, counts)
         return Feature(name, "integer", symbol=symbol)
     return replace(_of_type(name, found[0].dtype), style=_style(found[0]), symbol=symbol)
+
+
+def _yes_or_no(text: pl.Series) -> list[Notation]:
+    """It takes both words of a pair and no other, since Y, N and T may be three codes."""
+    words = set(text.head(_MOST_SPELLINGS).str.to_lowercase())
+    is_pair = len(text) <= _MOST_SPELLINGS and words in ({"yes", "no"}, {"y", "n"}, {"t", "f"})
+    return [TRUE_OR_FALSE] if is_pair else []
 
 
 def _style(notation: Notation) -> str:

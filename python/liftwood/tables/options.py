@@ -61,7 +61,7 @@ class Purpose:
 
     features: Collection[Feature]
     keep: Collection[str]
-    treatment: str | None
+    labels: Collection[str]
     types_others: bool
 
     @property

@@ -1,7 +1,7 @@
 """The one way in for rows of any form."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
@@ -37,7 +37,7 @@ def scan(
     date_format: str | None = None,
     schema: Schema | None = None,
     keep: str | Iterable[str] | None = (),
-    treatment: object = None,
+    labels: str | Sequence[object] = (),
     type_others: bool = True,
 ) -> Frame:
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
@@ -55,21 +55,30 @@ def scan(
         date_format: The format of dates, such as `"%d/%m/%Y"`.
         schema: The schema of the model that will score the rows, whose categories stay text.
         keep: Columns of a CSV or Excel file to leave as they were typed, such as ids.
-        treatment: The column of arms. It stays text if numbers would merge two, as 1.1 and 1.10.
+        labels: Columns of arms, ids or codes, which stay text if numbers would merge two values,
+            as 1.1 and 1.10.
         type_others: False leaves text the columns that neither `schema` nor `keep` names, which
             is quicker.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
     if patterns := source_patterns(path):
-        features, arms = (
-            schema.features if schema else (),
-            treatment if isinstance(treatment, str) else None,
-        )
-        return scan_files(
-            patterns, options, Purpose(features, arguments.names(keep), arms, type_others)
-        )
+        features = schema.features if schema else ()
+        purpose = Purpose(features, arguments.names(keep), _names_among(labels), type_others)
+        return scan_files(patterns, options, purpose)
     options.refuse_for("rows that are already in a frame or an array")
     return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
+
+
+def labels_among(roles: Mapping[str, object]) -> list[object]:
+    """For `scan`, from the keywords of an Experiment."""
+    return [roles.get(role) for role in ("treatment", "id", "cluster", "categorical")]
+
+
+def _names_among(given: object) -> list[str]:
+    """A role may be a name, several, or a value that is refused later."""
+    if isinstance(given, list | tuple | set | frozenset):
+        return [name for each in given for name in _names_among(each)]
+    return [given] if isinstance(given, str) else []
 
 
 def source_files(source: object) -> list[str]:

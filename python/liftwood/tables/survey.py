@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from liftwood.tables.cells import Cells
+from liftwood.tables.cells import Cells, unnamed
 from liftwood.tables.features import Feature
 from liftwood.tables.frames import UnreadableRows, collect, reading
 from liftwood.tables.notation import (
@@ -39,7 +39,7 @@ from liftwood.tables.shape import data_rows, shape_queries
 Part = Callable[[slice], pl.LazyFrame]
 
 _ROWS_GUESSED_FROM = 2000
-_MOST_ARMS_COMPARED = 1000
+_MOST_LABELS_COMPARED = 1000
 _NOTHING_YET = Text(pl.String(), "")
 _VERBATIM = Verbatim(pl.Int64())
 
@@ -92,12 +92,20 @@ def typed(tables: list[Cells], options: ReadOptions, purpose: Purpose) -> Part:
             _prove(rows, columns, {})
         _advance(columns, first.separator, options)
     for column in columns:
-        if column.name == purpose.treatment and _merges_values(rows, column):
+        if column.name in purpose.labels and _merges_values(rows, column):
             column.readings = []
     values = [
-        _values(column, is_scored=bool(purpose.features)).alias(column.name) for column in columns
+        _values(column, is_scored=bool(purpose.features)).alias(column.name)
+        for position, column in enumerate(columns)
+        if not _is_margin(column, position)
     ]
     return lambda files: pl.concat(parts[files]).select(values)
+
+
+def _is_margin(column: _Column, position: int) -> bool:
+    """Whether it has no name and no values, as beside a table that starts at cell B2."""
+    is_free = not (column.is_unused or column.feature or column.kept)
+    return is_free and column.name == unnamed(position) and column.examples.is_empty()
 
 
 def _quick_pass(
@@ -106,7 +114,7 @@ def _quick_pass(
     """The first pass with plain numbers parsed by polars, or None if some are not plain."""
     types = {}
     for name, text, column in zip(tables[0].names, top, columns, strict=False):
-        if column.is_plain and not column.is_unused and column.name != purpose.treatment:
+        if column.is_plain and not column.is_unused and column.name not in purpose.labels:
             dtype = column.readings[0].dtype
             if text.cast(dtype, strict=False).null_count() == text.null_count():
                 types[name], column.is_parsed = dtype, True
@@ -137,7 +145,7 @@ def _merges_values(rows: pl.LazyFrame, column: _Column) -> bool:
     if len(column.readings) != 1 or not column.readings[0].dtype.is_float():
         return False
     text = tidy(column.text)
-    found = collect(rows.select(text.unique().head(_MOST_ARMS_COMPARED))).to_series()
+    found = collect(rows.select(text.unique().head(_MOST_LABELS_COMPARED))).to_series()
     numbers = column.readings[0].read(found).drop_nulls().drop_nans()
     return bool((numbers.is_duplicated() & (numbers != numbers.floor())).any())
 
