@@ -9,6 +9,7 @@ from liftwood import arguments
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.evaluation import Evaluation, Model, evaluate
 from liftwood.evaluation.display import Block, Grid, Prose, Result, figure
+from liftwood.evaluation.judge import is_fitted
 from liftwood.experiment import Experiment
 from liftwood.metrics import Estimate
 
@@ -90,7 +91,7 @@ def detect_effect_drift(
     """Whether the model's calibration or Qini on a newer experiment differs from before.
 
     Args:
-        model: A fitted uplift model.
+        model: A fitted uplift model, or a Policy, which stands for its model.
         current: The newer experiment.
         reference: Held-out rows of the earlier one, or their evaluation. By default, the
             evaluation that `liftwood fit` keeps in the model's file.
@@ -99,6 +100,7 @@ def detect_effect_drift(
     """
     level = arguments.number("level", level, 0, 1, "()")
     least = arguments.number("min_change", min_change, 0)
+    model = model if is_fitted(model) else getattr(model, "model", model)
     after = evaluate(model, current)
     before = _earlier(model, reference, after)
     pairs = [

@@ -160,6 +160,11 @@ def is_fitted(model: object) -> bool:
 def held_out_effects(model: Model, experiment: Experiment) -> Floats:
     """A column for each of the experiment's treated arms, if it is fit to judge the model on."""
     require_experiment(experiment)
+    if not is_fitted(model) and is_fitted(getattr(model, "model", None)):
+        raise LiftwoodError(
+            "evaluate judges a model, and this is a Policy. Give policy.model, or judge its "
+            "profit with policy.evaluate(test)."
+        )
     if not is_fitted(model):
         raise LiftwoodError(
             f"evaluate needs a fitted model, and this {type(model).__name__} is not one. Call "

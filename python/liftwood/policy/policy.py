@@ -121,7 +121,7 @@ class Policy:
         budget, pricing, forecast = _per_row(budget_per_row), self._pricing(), None
         arms = judged_arms(self.model, test)
         if population is not None:
-            test, forecast = resembling(pricing, test, population)
+            test, forecast, _ = resembling(pricing, test, population)
         return PolicyEvaluation.of(HeldOut(pricing, test, arms, level), budget, forecast)
 
     def budget_curve(

@@ -27,7 +27,8 @@ class Drivers(Result):
 
     @classmethod
     def of(cls, model: UpliftModel, test: Experiment, level: float) -> "Drivers":
-        arms = model.arms_[1 : 1 + _MOST_ARMS] if model.fitted_.predictor.is_own else []
+        has_trees = isinstance(model, UpliftModel) and model.fitted_.predictor.is_own
+        arms = model.arms_[1 : 1 + _MOST_ARMS] if has_trees else []
         summaries = {arm: summary(model, test, arm, max_rows=_ROWS) for arm in arms}
         return cls(effect_modifiers(test, level=level), summaries)
 

@@ -1,8 +1,9 @@
 """One report on a model or a policy, verdict first."""
 
+import copy
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -15,9 +16,11 @@ from liftwood.evaluation.display import Block, Prose, Result
 from liftwood.evaluation.judge import with_features_of
 from liftwood.evaluation.soundness import Soundness
 from liftwood.experiment import Experiment
+from liftwood.metrics.inputs import require_experiment
 from liftwood.models import UpliftModel
 from liftwood.policy import Policy
 from liftwood.policy.curve import BudgetCurve
+from liftwood.policy.population import drift_for, resembling
 from liftwood.policy.profit import PolicyEvaluation
 from liftwood.policy.segments import Segments
 from liftwood.reporting import sections
@@ -82,7 +85,7 @@ class Report(Result):
         plain = (
             sections.opening_of_policy(profit) if profit else sections.opening_of(self.evaluation)
         )
-        return sections.with_warnings(plain, self.soundness, self.drift)
+        return sections.with_warnings(plain, self.evaluation.is_thin, self.soundness, self.drift)
 
     def _sections(self) -> Iterator[Section]:
         if self.profit and self.segments and self.budget_curve and self._opening.cards:
@@ -128,8 +131,8 @@ def report(
         test: Held-out rows. Without them, the evaluation that `liftwood fit` kept in the model.
         path: Where to write the page. Otherwise use `.save` or `.html`.
         budget_per_row: The policy's budget.
-        population: The customers to be scored next. Adds drift, and makes a policy's profit a
-            forecast for them.
+        population: The customers to be scored next. Adds drift, and makes a policy's profit,
+            budgets and segments a forecast for them.
         comparison: What `compare` found, for a section on other models.
         title: The page's title.
         level: Of the intervals; by default 0.95.
@@ -147,24 +150,51 @@ def report(
     parts: dict[str, Any] = {"comparison": comparison}
     if test is None:
         evaluation = _kept_evaluation(fitted, policy is not None, level)
+        if population is not None:
+            parts["drift"] = detect_drift(fitted, population)
     else:
         level = 0.95 if level is None else level
-        evaluation = evaluate(fitted, test, level=level)
+        require_experiment(test)
         test = with_features_of([fitted], test)
         parts["soundness"] = test.check()
+        if not parts["soundness"].is_sound:
+            test = _at_face_value(test)
+        evaluation = evaluate(fitted, test, level=level)
         parts["drivers"] = Drivers.of(fitted, test, level)
         if policy:
-            parts["profit"] = policy.evaluate(
-                test, budget_per_row, population=population, level=level
-            )
-            parts["budget_curve"] = policy.budget_curve(test, level=level)
-            parts["segments"] = policy.segments(test, budget_per_row, level=level)
-    if population is not None:
-        parts["drift"] = detect_drift(fitted if test is None else test, population)
+            parts |= _priced(policy, test, population, budget_per_row, level)
+        elif population is not None:
+            parts["drift"] = drift_for(fitted, test, population)
     found = Report(str(title or f"Whom to treat, for {evaluation.outcome}"), evaluation, **parts)
     if path is not None:
         found.save(path)
     return found
+
+
+def _at_face_value(test: Experiment) -> Experiment:
+    """The page opens with what is wrong, so the test of randomisation need not stop it."""
+    trusted = copy.copy(test)
+    trusted.propensity = test.propensity or "constant"
+    return trusted
+
+
+def _priced(
+    policy: Policy,
+    test: Experiment,
+    population: Experiment | Rows | None,
+    budget: float | None,
+    level: float,
+) -> dict[str, Any]:
+    """Every figure in money is for the same people."""
+    forecast = drift = None
+    if population is not None:
+        test, forecast, drift = resembling(policy._pricing(), test, population)
+    return {
+        "profit": replace(policy.evaluate(test, budget, level=level), forecast=forecast),
+        "budget_curve": policy.budget_curve(test, level=level),
+        "segments": policy.segments(test, budget, level=level),
+        "drift": drift,
+    }
 
 
 def check_destination(path: Location) -> None:

@@ -7,7 +7,7 @@ from liftwood.evaluation import Comparison, Evaluation
 from liftwood.evaluation.display import Block, Grid, three_digits
 from liftwood.evaluation.single_offers import direction
 from liftwood.evaluation.soundness import Soundness
-from liftwood.evaluation.wording import single_offer
+from liftwood.evaluation.wording import handed_out, single_offer
 from liftwood.experiment.goals import better_way, sign_of
 from liftwood.metrics import Estimate
 from liftwood.policy.curve import BudgetCurve
@@ -77,9 +77,13 @@ def opening_of_policy(found: PolicyEvaluation) -> Opening:
     return Opening(headline, mood, [found.verdict], cards)
 
 
-def with_warnings(opening: Opening, soundness: Soundness | None, drift: Drift | None) -> Opening:
+def with_warnings(
+    opening: Opening, is_thin: bool, soundness: Soundness | None, drift: Drift | None
+) -> Opening:
     """A fault that undoes the figures comes before them."""
     sentences = list(opening.sentences)
+    if is_thin:
+        opening = replace(opening, headline="Too little data to tell", mood="unclear")
     if drift is not None and drift.drifted:
         sentences.append("The new customers differ from those in the experiment: see below.")
     if soundness is None or soundness.is_sound:
@@ -90,18 +94,14 @@ def with_warnings(opening: Opening, soundness: Soundness | None, drift: Drift | 
 
 
 def whom_to_treat(profit: PolicyEvaluation, segments: Segments) -> Section:
-    def offers(shares: dict[str, float]) -> str:
-        ranked = sorted(shares.items(), key=lambda pair: -pair[1])
-        return ", ".join(f"{arm} {share:.0%}" for arm, share in ranked if share >= 0.005)
-
     rows = [
-        (each.rule, offers(each.shares), f"{each.share:.0%}", *in_thousands(each.profit))
+        (each.rule, handed_out(each.shares), f"{each.share:.0%}", *in_thousands(each.profit))
         for each in segments.segments
     ]
     heading = ("Who", "What they get", "Share", "Profit per 1,000", "Plausibly")
     caption = "The plan beside simpler ones on the same budget. A line is a plausible range."
     parts: list[Block | Chart] = [
-        f"In all, the plan gives: {offers(profit.shares)}. These groups summarise it.",
+        f"In all, the plan gives {handed_out(profit.shares)}. These groups summarise it.",
         Grid(heading, rows, left=2),
         Chart(profit, "profit", caption),
     ]
