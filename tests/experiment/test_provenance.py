@@ -118,7 +118,7 @@ def test_the_record_is_small_and_never_changes():
     )
     saved = json.dumps(build(rows, id="who").split(test_share=0.3)[0].provenance.to_dict())
     assert len(saved) < 20_000
-    assert hashlib.sha256(saved.encode()).hexdigest()[:16] == "da4e938bb9ad64b1"
+    assert hashlib.sha256(saved.encode()).hexdigest()[:16] == "bf50e62fa0976698"
 
 
 @pytest.mark.parametrize("damage", [{"tables": 3}, {"ids": "AAAA"}, {"ids": "?"}, {"rows": None}])

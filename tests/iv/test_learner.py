@@ -82,7 +82,8 @@ def test_it_follows_the_model_protocol(small, tmp_path):
     for other in (loaded, twin):
         assert_frame_equal(other.predict(test), model.predict(test), check_exact=True)
         assert other.average_effect_ == model.average_effect_
-    assert lw.evaluate(loaded, test).rows == len(test)
+    with pytest.warns(lw.LiftwoodWarning, match="effect of taking an offer"):
+        assert lw.evaluate(loaded, test).rows == len(test)
     with pytest.raises(lw.LiftwoodError, match="was fitted on"):
         lw.evaluate(loaded, train)
     with pytest.raises(lw.LiftwoodError, match="effect of taking an offer"):

@@ -119,3 +119,64 @@ def test_the_command_reports_on_a_kept_evaluation_and_on_new_rows(tmp_path, monk
     assert not priced["drift"]["drifted"]
     assert "needs held-out rows" in run("report m.lw --value 40 --cost 1")
     assert "need DATA" in run("report m.lw --outcome age")
+
+
+ROLES = {"treatment": "offer", "control": "control", "outcome": "purchased"}
+LATER = lw.datasets.make_campaign(4000, random_state=1).frame
+
+
+def test_rows_that_evaluate_refuses_as_confounded_get_a_page_that_says_so():
+    lopsided = LATER.filter((pl.col("offer") != "control") | (pl.col("age") > 45))
+    experiment = lw.Experiment(lopsided, **ROLES)
+    found = lw.report(POLICY, experiment)
+    assert found.verdict.startswith("Do not act on this experiment yet")
+    assert "'age' predicts the arm" in found.verdict
+    with pytest.raises(lw.LiftwoodError, match="do not look randomised"):
+        lw.evaluate(MODEL, experiment)
+
+
+@pytest.mark.parametrize("judged", [MODEL, POLICY])
+def test_drift_is_in_the_models_features_whichever_the_experiment_names(judged):
+    experiment = lw.Experiment(LATER, **ROLES, features=["channel"])
+    older = LATER.select(MODEL.features_).with_columns(pl.col("age") + 5)
+    drift = lw.report(judged, experiment, population=older).drift
+    assert drift.features.filter("drifted")["feature"].to_list() == ["age"]
+
+
+def test_profit_budgets_and_segments_are_for_the_same_population():
+    experiment, older = lw.Experiment(LATER, **ROLES), LATER.filter(pl.col("age") > 40)
+    found = lw.report(POLICY, experiment, population=older)
+    profit = POLICY.evaluate(experiment, population=older)
+    assert found.profit.to_dict() == profit.to_dict()
+    assert profit.profit.value != pytest.approx(POLICY.evaluate(experiment).profit.value)
+    assert found.budget_curve.full_profit.value == pytest.approx(profit.profit.value)
+    parts = [each.share * each.profit.value for each in found.segments.segments]
+    assert sum(parts) == pytest.approx(profit.profit.value)
+
+
+def test_a_few_clusters_get_no_confident_headline():
+    shops = LATER.with_columns(shop=pl.int_range(pl.len()) % 5)
+    with pytest.warns(lw.LiftwoodWarning, match="clusters"):
+        found = lw.report(POLICY, lw.Experiment(shops, **ROLES, cluster="shop"))
+    assert found.verdict.startswith("Too little data to tell")
+
+
+def test_a_model_of_ones_own_gets_a_report():
+    class Own:
+        arms_, goal_, outcome_ = MODEL.arms_, "max", "purchased"
+        provenance_, predict_array = MODEL.provenance_, staticmethod(MODEL.predict_array)
+
+    found = lw.report(lw.Policy(Own(), value=40, cost=1), TEST)
+    assert found.profit.profit.value == pytest.approx(POLICY.evaluate(TEST).profit.value)
+
+
+@pytest.mark.parametrize("judge", [lw.report, lw.compare, lw.evaluate])
+def test_a_missing_feature_is_named(judge):
+    with pytest.raises(lw.LiftwoodError, match="'age' is not in the data"):
+        judge(MODEL, lw.Experiment(LATER.drop("age").lazy(), **ROLES))
+
+
+def test_a_policy_stands_for_its_model_or_is_pointed_the_way():
+    with pytest.raises(lw.LiftwoodError, match=r"Give policy\.model"):
+        lw.evaluate(POLICY, TEST)
+    assert not lw.detect_effect_drift(POLICY, TEST, reference=TEST).drifted

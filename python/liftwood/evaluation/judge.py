@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.errors import LiftwoodError, quoted
+from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.evaluation.result import Evaluation
 from liftwood.evaluation.single_offers import SingleOffers
 from liftwood.experiment import Experiment, Provenance, shared_arms
@@ -23,7 +23,7 @@ from liftwood.metrics.policy import Mean, plain_policy_mean
 from liftwood.metrics.ranking import Ranking
 from liftwood.metrics.robust import RobustScores, robust_scores
 from liftwood.models import UpliftModel
-from liftwood.tables import Frame
+from liftwood.tables import Frame, require_columns
 
 _TOP_SHARE = 0.3
 
@@ -58,6 +58,11 @@ def evaluate(
     `adjust` is False.
     """
     effects = held_out_effects(model, experiment)
+    if getattr(model, "_predicts_taking", False):
+        warn(
+            f"{type(model).__name__} predicts the effect of taking an offer, and evaluate measures "
+            "that of making it. Its predictions will look too large wherever offers are refused."
+        )
     intervals, arms, sign = Intervals(experiment, level), experiment.arms, experiment.sign
     scores = robust_scores(with_features_of([model], experiment), adjust=adjust)
 
@@ -147,6 +152,7 @@ def with_features_of(models: Iterable[object], experiment: Experiment) -> Experi
         return experiment
     roles = experiment.role_of
     features = {f.name: f for model in own for f in model.schema_.features if f.name not in roles}
+    require_columns(experiment.source, features, "feature")
     informed = copy.copy(experiment)
     informed._features = list(features)
     informed._categorical = tuple(name for name, f in features.items() if f.is_category)
@@ -155,6 +161,13 @@ def with_features_of(models: Iterable[object], experiment: Experiment) -> Experi
 
 def is_fitted(model: object) -> bool:
     return hasattr(model, "provenance_")
+
+
+def refuse_training_rows(model: Model, experiment: Experiment) -> None:
+    model.provenance_.refuse_overlap(experiment)
+    if isinstance(model, UpliftModel):
+        fitted = model.fitted_
+        model.provenance_.refuse_reordered(experiment, fitted.predictor.binning, fitted.bin_counts)
 
 
 def held_out_effects(model: Model, experiment: Experiment) -> Floats:
@@ -170,7 +183,7 @@ def held_out_effects(model: Model, experiment: Experiment) -> Floats:
             f"evaluate needs a fitted model, and this {type(model).__name__} is not one. Call "
             "fit first, or judge bare scores with metrics.qini(experiment, score)."
         )
-    model.provenance_.refuse_overlap(experiment)
+    refuse_training_rows(model, experiment)
     shared_arms(model.arms_, model.goal_, experiment)
     treated = list(model.arms_[1:])
     effects = np.asarray(model.predict_array(experiment.source), dtype=np.float64)

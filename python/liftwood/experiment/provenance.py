@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from liftwood.engine import Binning
 from liftwood.errors import LiftwoodError
 from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.hashing import hash_ids
@@ -28,6 +29,7 @@ _SKETCH_IDS = 1 << 10
 _END_ROWS = 1 << 10
 # Sorted or alternating arms compress to fewer bytes, and unrelated tables can share those.
 _BYTES_OF_DISTINCTIVE_ARMS = 64
+_DISTINCTIVE_BINS = 50
 
 _FIX = (
     "On its own training rows even pure noise looks like a strong model. Hold rows out before "
@@ -105,6 +107,9 @@ class Provenance:
     ends: tuple[str, ...]
     #: The smallest hashes of the ids: a random sample that any other table can be searched for.
     id_sketch: bytes
+    #: A digest of each arm's rows and sum of outcomes, which no order of the rows changes.
+    #: Empty if the rows came from several tables.
+    totals: str = ""
 
     @classmethod
     def of(cls, experiment: "Experiment") -> "Provenance":
@@ -113,7 +118,14 @@ class Provenance:
             for table in experiment.lineage
         )
         sketch = b"" if experiment.ids is None else _smallest(hash_ids(experiment.ids))
-        return cls(len(experiment), experiment.outcome, shares, _ends(experiment), sketch)
+        return cls(
+            len(experiment),
+            experiment.outcome,
+            shares,
+            _ends(experiment),
+            sketch,
+            _totals(experiment),
+        )
 
     def including(self, other: "Provenance") -> "Provenance":
         """Recognises the rows of both."""
@@ -144,6 +156,25 @@ class Provenance:
                     "table, exclude the column instead of naming it as the id."
                 )
 
+    def refuse_reordered(
+        self, experiment: "Experiment", binning: Binning, counts: NDArray[Any]
+    ) -> None:
+        """Raise if `experiment` is the training table in another order.
+
+        `counts` are the training rows in each of the model's bins. Only many of them, all equal,
+        are evidence, and only with equal totals: the same people may be in a new experiment.
+        """
+        is_suspect = len(experiment) == self.rows and np.count_nonzero(counts) >= _DISTINCTIVE_BINS
+        if not is_suspect or _totals(experiment) != self.totals:
+            return
+        binning.schema.check(experiment.source)
+        matrix = binning.matrix(experiment.source, self.rows, 1)
+        found = binning.bins.count(matrix, np.zeros(self.rows, np.uint8), 1, 1)
+        if np.array_equal(found, counts.ravel()):
+            raise LiftwoodError(
+                f"The model was fitted on all of these rows, in another order. {_FIX}"
+            )
+
     def to_dict(self) -> dict[str, Any]:
         tables = [
             {"arms": s.arms_digest, "outcomes": s.outcomes_digest, "fitted": _text(s.fitted)}
@@ -155,7 +186,7 @@ class Provenance:
             "tables": tables,
             "ends": list(self.ends),
             "ids": _text(self.id_sketch),
-        }
+        } | ({"totals": self.totals} if self.totals else {})
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Provenance":
@@ -166,7 +197,8 @@ class Provenance:
             )
             sketch = np.frombuffer(_bytes(saved["ids"]), dtype="<u8").tobytes()
             ends = tuple(str(digest) for digest in saved["ends"])
-            return cls(int(saved["rows"]), str(saved["outcome"]), shares, ends, sketch)
+            rows, totals = int(saved["rows"]), str(saved.get("totals", ""))
+            return cls(rows, str(saved["outcome"]), shares, ends, sketch, totals)
         except (KeyError, TypeError, ValueError) as error:
             raise LiftwoodError(
                 f"The record of the model's training rows is damaged ({error!r}). "
@@ -183,6 +215,12 @@ def _ends(experiment: "Experiment") -> tuple[str, ...]:
         for rows in (slice(_END_ROWS), slice(-_END_ROWS, None))
     )
     return tuple(end.arms_digest + end.outcomes_digest for end in ends if end.has_distinctive_arms)
+
+
+def _totals(experiment: "Experiment") -> str:
+    sums = np.abs(np.bincount(experiment.arm_codes, experiment.outcomes))
+    arms = sorted(b"%d %.7g;" % arm for arm in zip(experiment.arm_counts, sums, strict=True))
+    return _digest(len(experiment), *arms)
 
 
 def _smallest(hashes: NDArray[np.uint64]) -> bytes:

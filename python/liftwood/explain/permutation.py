@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from liftwood import arguments
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.evaluation.display import Block, Grid, Prose, Result, figure, three_digits
+from liftwood.evaluation.judge import refuse_training_rows
 from liftwood.experiment import Experiment, shared_arms
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
 from liftwood.explain.groups import Groups, Players
@@ -144,7 +145,7 @@ def _effects(model: Any, data: Any, y: object, probe: Probe) -> dict[str, Floats
         raise LiftwoodError("y= is for a regressor or classifier. An Experiment has its outcome.")
     require_experiment(data)
     if hasattr(model, "provenance_"):
-        model.provenance_.refuse_overlap(data)
+        refuse_training_rows(model, data)
     arms = shared_arms(model.arms_, getattr(model, "goal_", data.goal), data)[1:]
     if not (judged := [arm for arm in arms if f"uplift_{arm}" in probe.outputs]):
         raise LiftwoodError(f"No row got that arm. Choose from {quoted(arms)}.")

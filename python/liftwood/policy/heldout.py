@@ -7,7 +7,7 @@ import numpy as np
 
 from liftwood.engine import Census, _core
 from liftwood.errors import LiftwoodError, warn
-from liftwood.evaluation.judge import is_fitted, with_features_of
+from liftwood.evaluation.judge import is_fitted, refuse_training_rows, with_features_of
 from liftwood.experiment import Experiment, shared_arms
 from liftwood.experiment.columns import Floats
 from liftwood.metrics import Estimate
@@ -42,7 +42,7 @@ def judged_arms(model: Any, experiment: Experiment) -> list[str]:
             f"This {type(model).__name__} has no provenance_, so nothing shows that these rows "
             "were held out from it. In fit, set self.provenance_ = experiment.provenance."
         )
-    model.provenance_.refuse_overlap(experiment)
+    refuse_training_rows(model, experiment)
     arms = shared_arms(model.arms_, model.goal_, experiment)
     if (fitted := getattr(model, "outcome_", experiment.outcome)) != experiment.outcome:
         warn(
