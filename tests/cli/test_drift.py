@@ -67,3 +67,21 @@ def test_a_model_and_a_file(run):
 )
 def test_bad_input_exits_with_2(run, arguments, message):
     assert message in run("drift", *arguments, status=2).err
+
+
+@pytest.mark.parametrize("output", ["weighted.parquet", "weighted.csv"])
+@pytest.mark.parametrize("flags", [[], ["--decimal-comma"]])
+def test_weighted_rows_read_back_as_numbers_whatever_the_formats(run, output, flags):
+    old = pl.read_csv("old.csv", separator=";")
+    old.write_csv("old.csv", separator=";", decimal_comma=bool(flags))
+    pl.read_csv("moved.csv", separator=";").write_parquet("moved.parquet")
+    for roles in ([], [*ROLES, "--exclude", "id"]):
+        run("drift", "old.csv", "moved.parquet", *roles, *flags, "--weights", output, status=1)
+        written = (pl.read_csv if output.endswith("csv") else pl.read_parquet)(output)
+        assert written.drop("drift_weight").equals(old)
+
+
+def test_an_option_that_neither_file_takes_is_refused(run):
+    pl.read_csv("old.csv", separator=";").write_parquet("old.parquet")
+    printed = run("drift", "old.parquet", "old.parquet", "--decimal-comma", status=2)
+    assert "does not apply to Parquet" in printed.err

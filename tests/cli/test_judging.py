@@ -1,6 +1,7 @@
 """The commands check, evaluate and compare."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -141,3 +142,74 @@ def test_compare_fits_kinds_and_loads_files(run):
 )
 def test_bad_input_exits_with_2(run, arguments, message):
     assert message in run(*arguments, status=2)
+
+
+PRICES = ["--value", "discount_share", "--cost", "1"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["check", "new.csv", *ROLES, "--feature", "age", "--weight", "discount_share"],
+        ["evaluate", "tree.lw", "new.csv"],
+        ["compare", "tree.lw", "new.csv"],
+        ["report", "tree.lw", "new.csv", *PRICES, "--population", "new.csv"],
+        ["drift", "tree.lw", "new.csv", "--exclude", "age"],
+        ["drift", "new.csv", "old.csv", "--feature", "age"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_header_in_capitals_and_rows_of_separators_change_nothing(run, command):
+    clean = run(*command, "--json")
+    header, rows = Path("new.csv").read_text().split("\n", 1)
+    Path("new.csv").write_text(f"{header.upper()}\n{rows}" + ",,,,\n" * 300)
+    assert run(*command, "--json") == clean
+
+
+def test_roles_and_prices_in_a_file_are_found_in_another_case_if_only_one_matches(run):
+    rows = pl.read_csv("new.csv").with_columns(worth=pl.col("discount_share") * 40)
+    rows.rename(str.upper).write_csv("loud.csv")
+    found = experiment("loud.csv", features=["age"], weight="worth")
+    assert (found.outcome, found.features) == ("purchased", ["age"])
+    assert np.array_equal(found.outcomes, rows["purchased"])
+    policy = lw.Policy(lw.load("tree.lw"), value="worth", cost=1)
+    assert policy.assign("loud.csv").collect().equals(policy.assign(rows))
+    run("assign", "tree.lw", "loud.csv", "--value", "worth", "--cost", "1", "-o", "arms.csv")
+    assert pl.read_csv("arms.csv").equals(policy.assign(rows))
+    rows.rename(str.upper).with_columns(Purchased=0).write_csv("loud.csv")
+    with pytest.raises(lw.LiftwoodError, match="'purchased' is not in the data"):
+        experiment("loud.csv")
+
+
+def test_arms_that_numbers_would_merge_stay_apart(run):
+    names = {"control": "1", "discount": "1.1", "free_shipping": "1.10"}
+    pl.read_csv("new.csv").with_columns(pl.col("offer").replace(names)).write_csv("versions.csv")
+    found = run("check", "versions.csv", *ROLES[:4], "--control", "1", "--json")
+    assert set(found["arms"]) == set(names.values())
+
+
+def test_a_saved_policy_stands_for_its_model(run):
+    lw.Policy(lw.load("tree.lw"), value=40, cost=1).save("policy.lw")
+    assert run("evaluate", "policy.lw", "new.csv") == run("evaluate", "tree.lw", "new.csv")
+
+
+def test_the_outcome_may_be_excluded_against_a_model_but_not_a_typo(run):
+    assert run("drift", "tree.lw", "new.csv", "--exclude", "purchased").startswith("No drift")
+    assert "'agee'" in run("drift", "tree.lw", "new.csv", "--exclude", "agee", status=2)
+
+
+def test_the_training_file_is_known_in_another_order_but_its_people_may_be_tested_again(run):
+    old = pl.read_csv("old.csv")
+    old.sort("age").write_csv("sorted.csv")
+    assert "in another order" in run("evaluate", "tree.lw", "sorted.csv", status=2)
+    with pytest.raises(lw.LiftwoodError, match="in another order"):
+        lw.Policy(lw.load("tree.lw"), value=40, cost=1).evaluate(experiment("sorted.csv"))
+    old.with_columns(pl.read_csv("new.csv")["offer", "purchased"]).write_csv("again.csv")
+    assert run("evaluate", "tree.lw", "again.csv", "--json")["rows"] == 3000
+
+
+def test_options_for_a_csv_file_are_not_held_against_a_parquet_file_beside_it(run):
+    pl.read_csv("old.csv").write_parquet("old.parquet")
+    for command, flag in (("compare", "--train"), ("report", "--population")):
+        line = [command, "tree.lw", "new.csv", flag, "old.parquet"]
+        assert run(*line, "--separator", ",") == run(*line)

@@ -257,3 +257,28 @@ def test_bad_input_is_refused(normal, change, options, message):
 def test_an_empty_reference_is_refused(normal):
     with pytest.raises(lw.LiftwoodError, match="reference data has no rows"):
         lw.detect_drift(normal(0, 0).lazy(), normal(100, 1))
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+def test_a_few_values_far_out_are_drift_and_a_creeping_range_is_not(normal, by_model):
+    def table(seed):
+        spend, age = (pl.col("x1") - 1.5).clip(0), (pl.col("x2") * 1e6).cast(int) % 60 + 18
+        return normal(5000, seed, width=3).with_columns(x1=spend, x2=age)
+
+    reference, current = table(0), table(1)
+    if by_model:
+        rows = reference.with_columns(arm=ROW % 2, y=ROW % 3)
+        reference = lw.TLearner().fit(lw.Experiment(rows, treatment="arm", outcome="y", exclude=[]))
+    coded = pl.when(ROW % 33 == 0).then(-999).otherwise("x0")
+    found = lw.detect_drift(reference, current.with_columns(x0=coded))
+    assert drifted(found) == {"x0"}
+    assert row(found, "x0")["finding"] == "values far outside the usual range in 3% of the rows"
+    assert drifted(lw.detect_drift(reference, current.with_columns(pl.col("x1") * 100))) == {"x1"}
+    assert not lw.detect_drift(reference, current.with_columns(pl.col("x2") + 1)).drifted
+
+
+def test_billions_are_not_taken_for_timestamps(normal):
+    before, after = (normal(2000, seed) for seed in (0, 1))
+    amount = pl.col("x0") * 1e8
+    found = lw.detect_drift(before.with_columns(amount + 4e9), after.with_columns(amount + 8e9))
+    assert drifted(found) == {"x0"}

@@ -37,7 +37,7 @@ class _Policy(Protocol):
     @property
     def assign(self) -> Callable[..., Frame]: ...
 
-    def _as_typed(self, keep: list[str]) -> list[str]: ...
+    def _reading(self, keep: list[str]) -> dict[str, Any]: ...
 
     def _assign(self, data: Rows, keep: Keep, census: Census, **options: Any) -> Frame: ...
 
@@ -79,7 +79,7 @@ def score_files(
     if isinstance(model, Estimator):
         scorer, options = model, options | {"keep": kept, "type_others": False}
     else:
-        scorer, options = model.model, options | {"keep": model._as_typed(kept)}
+        scorer, options = model.model, options | model._reading(kept)
     summary = write_scores(scorer, source, destination, query, **options)
     summary.warn()
     return summary

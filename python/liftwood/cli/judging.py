@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,7 +12,7 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment
 from liftwood.experiment.propensity import propensity_columns
 from liftwood.models import UpliftModel
-from liftwood.tables import labels_among, scan, source_files
+from liftwood.tables import Frame, columns_among, labels_among, scan, source_files
 from liftwood.tables.frames import column_types
 
 _WAYS_OUT = {
@@ -52,24 +53,26 @@ def read_experiment(
     if model is None:
         if missing := [name for name in ("treatment", "outcome") if name not in keywords]:
             raise click.UsageError(f"Missing option '--{missing[0]}'.")
-        return Experiment(scan(data, labels=labels_among(keywords), **read), **keywords)
+        return Experiment(scan_for_roles(data, keywords, **read), **keywords)
     known = model.fitted_.roles
     usual: Keywords = {"treatment": known.treatment, "control": known.arms[0]}
     if keywords.get("outcome", known.outcome) == known.outcome:
         usual |= {"outcome": known.outcome, "positive": known.positive}
     if not roles["minimize"]:
         keywords["goal"] = known.goal
-    rows = scan(
-        data,
-        schema=model.schema_,
-        labels=labels_among({**known.design, **usual, **keywords}),
-        **read,
-    )
+    rows = scan_for_roles(data, known.design | usual | keywords, schema=model.schema_, **read)
     keywords = _with_design(keywords, known.design, list(column_types(rows)))
     if not keywords.keys() & {"features", "exclude"} and keywords.get("propensity") == "estimate":
         categories = [feature.name for feature in model.schema_.features if feature.is_category]
         usual |= {"features": model.features_, "categorical": categories}
     return Experiment(rows, **usual | keywords)
+
+
+def scan_for_roles(
+    data: Sequence[str], roles: Keywords, wanted: Sequence[str] = (), **read: Any
+) -> Frame:
+    named = [columns_among(roles), wanted]
+    return scan(data, labels=labels_among(roles), wanted=named, drop_blank=True, **read)
 
 
 def _with_design(keywords: Keywords, design: Keywords, columns: list[str]) -> Keywords:

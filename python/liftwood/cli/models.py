@@ -37,7 +37,9 @@ def model_of_kind(kind: str) -> UpliftModel:
 
 
 def load_uplift_model(path: str) -> UpliftModel:
-    return uplift_model(load(path), path)
+    """The model in a file, or that of the policy in it."""
+    held = load(path)
+    return uplift_model(getattr(held, "model", held), path)
 
 
 def load_estimator(path: str) -> Estimator[Any]:

@@ -17,7 +17,9 @@ _FEWEST_ROWS_OF_A_LEVEL = 3
 _NAME_OF_AN_ID_OR_TIME = re.compile(
     r"(^|[\W_])(?i:id|date|timestamp)$|[a-z]I[dD]$|^(?i:day|week|month|year|period|batch)$"
 )
-_SECONDS_SINCE_1970 = 1e9
+# From 2001 to 2049, counted since 1970.
+_FIRST_SECOND, _LAST_SECOND = 1e9, 2.5e9
+_PER_SECOND = (1, 1e3, 1e6, 1e9)
 _UNEVENNESS_OF_A_COUNTER = 0.2
 
 
@@ -53,6 +55,15 @@ class Compared:
         (numbers, is_missing), _ = feature.encode(given)
         found = pl.Series(feature.name, numbers)
         return found if is_missing is None else found.scatter(np.flatnonzero(is_missing), None)
+
+
+def strays(values: pl.Series, low: float, high: float) -> tuple[int, int]:
+    """The values below and above a range by more than its width, such as -999 for an age.
+
+    Tenths of the ranks hardly notice them, and a range that creeps upwards has none.
+    """
+    numbers, width = values.to_numpy(), high - low
+    return int((numbers < low - width).sum()), int((numbers > high + width).sum())
 
 
 def _text(values: pl.Series, feature: Feature) -> pl.Series:
@@ -111,7 +122,7 @@ def _is_counter(column: pl.Series) -> bool:
     if not np.isfinite(values).all() or not np.ptp(values):
         return False
     steps, ordered = np.diff(values), np.sort(values)
-    if ordered[0] >= _SECONDS_SINCE_1970 and ordered[-1] < 3 * ordered[0]:
+    if any(_FIRST_SECOND * k <= ordered[0] and ordered[-1] < _LAST_SECOND * k for k in _PER_SECOND):
         return True
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
     is_unique = (ordered == ordered.round()).all() and (np.diff(ordered) > 0).mean() > 0.99

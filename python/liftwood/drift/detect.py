@@ -10,7 +10,7 @@ import polars as pl
 from liftwood import arguments
 from liftwood.drift import findings
 from liftwood.drift.classifier import CLASSIFIERS
-from liftwood.drift.columns import infer_schema
+from liftwood.drift.columns import Compared, infer_schema, strays
 from liftwood.drift.findings import Note
 from liftwood.drift.marginals import MIN_PSI, Counts, against_model
 from liftwood.drift.pooled import Pooled, Settings
@@ -21,12 +21,13 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment, roles
 from liftwood.experiment.roles import Names
 from liftwood.models.estimator import Estimator
-from liftwood.tables import Feature, Frame, Rows, Schema, scan, source_files
+from liftwood.tables import Feature, Frame, Rows, Schema, scan, shared_options, source_files
 from liftwood.tables.frames import column_types
 from liftwood.tables.spelling import is_plain
 
 _MOST_ROWS_A_SIDE = 50_000_000
 _MIN_AUC = 0.55
+_UNUSUAL_SHARE = 0.05
 
 
 def detect_drift(
@@ -59,7 +60,7 @@ def detect_drift(
         max_rows: A larger side is sampled down to this, across its whole length.
         random_state: The seed. The same seed gives the same bits at any `n_jobs`.
         n_jobs: Threads. None or -1 uses every core.
-        options: Those of `scan`, for whichever side is a file.
+        options: Those of `scan`, for whichever side is a file that takes them.
     """
     settings = Settings(
         arguments.choice("classifier", classifier or "boosting", CLASSIFIERS),
@@ -74,9 +75,11 @@ def detect_drift(
     # A policy stands for its model.
     inner = getattr(reference, "model", None)
     model = inner if isinstance(inner, Estimator) else reference
-    read_current = partial(Side.of, "current", current, options)
+    of_reference, of_current = shared_options(options, reference, current)
+    read_current = partial(Side.of, "current", current, of_current)
     if not isinstance(model, Estimator):
-        before = Side.of("reference", model, options)
+        wanted = [features, exclude, categorical]
+        before = Side.of("reference", model, of_reference | {"wanted": wanted})
         return _between_rows(before, read_current, features, exclude, categorical, settings)
     unusable = {"classifier": classifier, "min_auc": min_auc, "categorical": categorical or None}
     if given := [f"{name}=" for name, value in unusable.items() if value is not None]:
@@ -126,15 +129,20 @@ def _against_model(
 ) -> Drift:
     binning, expected = model.fitted_.predictor.binning, model.fitted_.bin_counts
     schema = binning.schema
-    names = _chosen(pl.DataFrame(schema=schema.names), schema.names, features, exclude)
     after = read_current(schema)
+    # The model never compares its outcome, so to exclude that too does no harm.
+    known = pl.DataFrame(schema=arguments.names([*schema.names, *column_types(after.source)]))
+    listed = roles.listed_columns(known, "exclude", exclude, "excluded")
+    exclude = [name for name in listed if name in schema.names]
+    names = _chosen(pl.DataFrame(schema=schema.names), schema.names, features, exclude)
     rows, _ = after.draw(_shared(names, after), settings.max_rows, settings.seed)
     compared = [feature for feature in schema.features if feature.name in names]
     readable, notes = _readable(compared, {}, rows)
     observed, unseen = _bin_counts(binning, rows, readable, settings.threads)
     chosen = [schema.features.index(feature) for feature in readable]
+    far = _strays(binning, expected, rows, readable)
     table = against_model(
-        Schema(tuple(readable)), expected[chosen], observed[chosen], unseen, settings.min_psi
+        Schema(tuple(readable)), expected[chosen], observed[chosen], unseen, settings.min_psi, far
     )
     trained = int(expected[0].sum())
     return Drift(
@@ -156,6 +164,22 @@ def _bin_counts(
     )
     categories = Schema(tuple(feature for feature in readable if feature.is_category))
     return counts, categories.encode(whole).unseen
+
+
+def _strays(
+    binning: Binning, expected: Counts, rows: pl.DataFrame, readable: Sequence[Feature]
+) -> dict[str, tuple[float, float]]:
+    """A model knows only its bins' edges, so any row of an outer bin may have lain far out."""
+    found: dict[str, tuple[float, float]] = {}
+    features = binning.schema.features
+    for feature, edges, counts in zip(features, binning.bins.edges(), expected, strict=True):
+        if len(edges) > 1 and not feature.is_category and feature in readable:
+            values = Compared(feature).values(rows.get_column(feature.name))
+            below, above = strays(values, float(edges[0]), float(edges[-1]))
+            far, outer = (below, counts[1]) if below > above else (above, counts[len(edges) + 1])
+            if far and outer <= _UNUSUAL_SHARE * counts.sum():
+                found[feature.name] = (float(outer), far)
+    return found
 
 
 def _chosen(source: Frame, own: list[str], features: Names | None, exclude: Names) -> list[str]:

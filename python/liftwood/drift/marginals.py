@@ -50,10 +50,15 @@ def drifted_features(
 
 
 def against_model(
-    schema: Schema, expected: Counts, observed: Counts, unseen: Mapping[str, float], min_psi: float
+    schema: Schema,
+    expected: Counts,
+    observed: Counts,
+    unseen: Mapping[str, float],
+    min_psi: float,
+    strays: Mapping[str, tuple[float, float]] | None = None,
 ) -> pl.DataFrame:
     expected, observed = np.array(expected, dtype=float), np.array(observed, dtype=float)
-    novelties: dict[str, tuple[float, float]] = {}
+    novelties = dict(strays or {})
     for feature, before, after in zip(schema.features, expected, observed, strict=True):
         # A model bins unseen levels as missing. Here they are rare levels, as they were before.
         new = min(unseen.get(feature.name, 0), after[0])
@@ -92,6 +97,7 @@ def compare_bins(
 
     `novelties` has, for a category, the reference's rows with a level that occurs once and the
     current rows with a level that it lacks. Without drift the two shares agree (Good-Turing).
+    A number may have an entry too: each side's rows that could lie far outside the usual range.
     `excess` is the index less what chance alone gives. `separation` is the distance between the
     two distributions, from 0 to 1, and 0 unless the feature drifted.
     """
@@ -121,14 +127,17 @@ def _compared(
     unseen_share, novel_share = None, 0.0
     if novelty is not None:
         lone, unseen = novelty
-        unseen_share = unseen / totals[1]
-        if (novel_share := unseen_share - lone / totals[0]) >= _NOTABLE_SHARE:
+        share = unseen / totals[1]
+        if (novel_share := share - lone / totals[0]) >= _NOTABLE_SHARE:
             split = np.array([[lone, totals[0] - lone], [unseen, totals[1] - unseen]])
             p_value = Fourfold(unseen, lone + unseen, totals[1], totals.sum()).p_value()
             if (novel := _stability(split)[1]) >= min_psi and p_value < alpha:
                 drifted, excess = True, max(excess, novel)
-            findings.append(f"new levels in {unseen_share:.0%} of the rows")
-        findings += _level_that_moved(feature, shares)
+            what = "new levels" if feature.is_category else "values far outside the usual range"
+            findings.append(f"{what} in {share:.0%} of the rows")
+        if feature.is_category:
+            unseen_share = share
+            findings += _level_that_moved(feature, shares)
     if abs(null_change := shares[1, 0] - shares[0, 0]) >= _NOTABLE_SHARE:
         missing = f"missing went from {shares[0, 0]:.0%} to {shares[1, 0]:.0%}"
         findings = [missing, *findings]

@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.drift.classifier import Contest, contest
-from liftwood.drift.columns import Compared
+from liftwood.drift.columns import Compared, strays
 from liftwood.drift.marginals import compare_bins
 from liftwood.drift.pairs import Pair, changed_pairs
 from liftwood.drift.sampling import Side
@@ -80,6 +80,12 @@ class Pooled:
     def marginals(self) -> pl.DataFrame:
         counts, schema = self.binned.group_counts, self.binned.binning.schema
         novelties = {name: each.novelty for name, each in self.columns.items() if each.novelty}
+        before, after = self.sides
+        for name in [name for name in self.names if name not in novelties]:
+            earlier = before.get_column(name).to_numpy()
+            low, high = float(np.fmin.reduce(earlier)), float(np.fmax.reduce(earlier))
+            if far := sum(strays(after.get_column(name), low, high)):
+                novelties[name] = (0, far)
         return compare_bins(schema, counts[:, 0], counts[:, 1], novelties, self.settings.min_psi)
 
     @cached_property

@@ -37,7 +37,9 @@ class Side:
         """Files are read as `schema` says, so that a category of digits stays one."""
         if isinstance(data, Experiment):
             return cls(name, data.source, len(data), data)
-        source = scan(data, schema=schema, **(options if source_files(data) else {}))
+        source = scan(
+            data, schema=schema, drop_blank=True, **(options if source_files(data) else {})
+        )
         # Only the reference's rows are ever matched with weights by position.
         source = repeatable(source) if name == "reference" else source
         if not (rows := count_rows(source)):

@@ -32,7 +32,7 @@ from liftwood.experiment.roles import Names
 from liftwood.experiment.splitting import Codes
 from liftwood.experiment.targets import to_features_and_target
 from liftwood.experiment.weights import balancing_weights, read_weights, scaled_weights
-from liftwood.tables import Frame, Rows, collect, scan
+from liftwood.tables import Frame, Rows, collect, columns_among, scan
 
 if TYPE_CHECKING:
     from liftwood.evaluation.soundness import Soundness
@@ -81,7 +81,9 @@ class Experiment:
     ) -> None:
         self.goal = arguments.choice("goal", goal, ("max", "min"))
         labels = [treatment, id, cluster, categorical]
-        self.source: Frame = sources.repeatable(scan(data, labels=labels))
+        others = columns_among({"weight": weight, "propensity": propensity})
+        wanted = [labels, outcome, features, exclude, confounders, others]
+        self.source: Frame = sources.repeatable(scan(data, labels=labels, wanted=wanted))
         treatment, outcome, id, cluster, weight = (
             roles.column_name(self.source, name)
             for name in (treatment, outcome, id, cluster, weight)

@@ -102,8 +102,8 @@ class Policy:
     def _assign(self, data: Experiment | Rows, keep: Keep, census: Census, **terms: Any) -> Frame:
         return Assignment(self._pricing(), data, keep, census, **terms).frame()
 
-    def _as_typed(self, keep: Iterable[str]) -> list[str]:
-        return self._pricing().as_typed(keep)
+    def _reading(self, keep: Iterable[str] = ()) -> dict[str, Any]:
+        return self._pricing().reading(keep)
 
     def evaluate(
         self,

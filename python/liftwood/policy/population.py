@@ -33,7 +33,7 @@ def resembling(
     pricing: Pricing, test: Experiment, population: Experiment | Rows
 ) -> tuple[Experiment, Forecast, Drift]:
     """In all that the policy reads: the model's features, and the columns of prices."""
-    rows = pricing.read(population)
+    rows = pricing.read(population, drop_blank=True)
     current = population if isinstance(population, Experiment) else rows
     drift = drift_for(pricing.model, test, current, pricing.prices.columns)
     if not drift._rows_for("weights").names:

@@ -44,21 +44,22 @@ class Pricing:
                 "the forests and the S-, T-, X- and DR-learners predict both."
             )
 
-    def read(self, data: Experiment | Rows, keep: Iterable[str] = ()) -> Frame:
+    def read(self, data: Experiment | Rows, keep: Iterable[str] = (), **options: Any) -> Frame:
         rows = data.source if isinstance(data, Experiment) else data
-        as_typed = self.as_typed(keep)
+        options |= self.reading(keep)
         if self.predictor is None:
-            frame = scan(rows, keep=as_typed)
+            frame = scan(rows, **options)
             require_columns(frame, self.features(frame), "feature")
         else:
-            frame = self.model._read(rows, as_typed)
+            frame = self.model._read(rows, **options)
         require_columns(frame, self.prices.columns, "cost or value")
         require_columns(frame, keep, "keep")
         return frame
 
-    def as_typed(self, keep: Iterable[str]) -> list[str]:
-        """The kept columns that a CSV file may leave as text. Prices must be read as numbers."""
-        return [name for name in keep if name not in self.prices.columns]
+    def reading(self, keep: Iterable[str]) -> dict[str, Any]:
+        """Options of `scan`. A CSV file may leave kept columns as text, but not prices."""
+        prices = self.prices.columns
+        return {"keep": [name for name in keep if name not in prices], "wanted": prices}
 
     def features(self, frame: Frame) -> list[str]:
         return list(column_types(frame) if self._features is None else self._features)

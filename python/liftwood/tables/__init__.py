@@ -14,7 +14,14 @@ from liftwood.tables.frames import (
 )
 from liftwood.tables.levels import is_missing_word, spell_levels, tidy_text
 from liftwood.tables.schema import Encoded, Schema
-from liftwood.tables.sources import Rows, labels_among, scan, source_files
+from liftwood.tables.sources import (
+    Rows,
+    columns_among,
+    labels_among,
+    scan,
+    shared_options,
+    source_files,
+)
 from liftwood.tables.spelling import spell, spell_value
 
 __all__ = [
@@ -28,6 +35,7 @@ __all__ = [
     "batches",
     "collect",
     "column",
+    "columns_among",
     "count_rows",
     "is_missing_word",
     "labels_among",
@@ -35,6 +43,7 @@ __all__ = [
     "reading",
     "require_columns",
     "scan",
+    "shared_options",
     "source_files",
     "spell",
     "spell_levels",

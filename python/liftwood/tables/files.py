@@ -1,6 +1,7 @@
 """Paths, lists of paths and globs, as one lazy frame."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import fields
 from itertools import groupby
 
 import polars as pl
@@ -74,6 +75,13 @@ def _typed_folders(folders: dict[str, list[str | None]], purpose: Purpose) -> li
     )
     cells = Cells("the folders' names", rows.lazy(), ["", *folders], ",")
     return collect(typed([cells], ReadOptions(), purpose)(slice(1))).get_columns()[1:]
+
+
+def options_of(path: str) -> Collection[str]:
+    """The names of the options that apply to a file."""
+    if path.lower().endswith(_FORMATS["CSV"]):
+        return [field.name for field in fields(ReadOptions)]
+    return _EXCEL_OPTIONS if path.lower().endswith(_FORMATS["Excel"]) else ()
 
 
 def _format(path: str) -> str:

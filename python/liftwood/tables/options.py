@@ -63,6 +63,8 @@ class Purpose:
     keep: Collection[str]
     labels: Collection[str]
     types_others: bool
+    wanted: Collection[str]
+    drops_blank: bool
 
     @property
     def names(self) -> list[str]:
@@ -71,7 +73,8 @@ class Purpose:
     @property
     def is_by_position(self) -> bool:
         """Whether scores can be matched with their rows only by their order."""
-        return bool(self.features) and set(self.keep) <= {it.name for it in self.features}
+        is_scored = bool(self.features) and not self.drops_blank
+        return is_scored and set(self.keep) <= {it.name for it in self.features}
 
 
 def _is_separator(value: object) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood import arguments
-from liftwood.tables.files import scan_files
+from liftwood.tables.files import options_of, scan_files
 from liftwood.tables.frames import Frame
 from liftwood.tables.memory import to_frame
 from liftwood.tables.options import Purpose, ReadOptions
@@ -39,6 +39,8 @@ def scan(
     keep: str | Iterable[str] | None = (),
     labels: str | Sequence[object] = (),
     type_others: bool = True,
+    wanted: str | Sequence[object] = (),
+    drop_blank: bool = False,
 ) -> Frame:
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
 
@@ -59,11 +61,14 @@ def scan(
             as 1.1 and 1.10.
         type_others: False leaves text the columns that neither `schema` nor `keep` names, which
             is quicker.
+        wanted: Further names that a CSV or Excel file may have in another letter case.
+        drop_blank: Whether rows of nothing but separators go although there is a `schema`.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
     if patterns := source_patterns(path):
         features = schema.features if schema else ()
-        purpose = Purpose(features, arguments.names(keep), _names_among(labels), type_others)
+        kept, codes, others = arguments.names(keep), _names_among(labels), _names_among(wanted)
+        purpose = Purpose(features, kept, codes, type_others, others, drop_blank)
         return scan_files(patterns, options, purpose)
     options.refuse_for("rows that are already in a frame or an array")
     return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
@@ -72,6 +77,21 @@ def scan(
 def labels_among(roles: Mapping[str, object]) -> list[object]:
     """For `scan`, from the keywords of an Experiment."""
     return [roles.get(role) for role in ("treatment", "id", "cluster", "categorical")]
+
+
+def columns_among(roles: Mapping[str, object]) -> list[object]:
+    """For `wanted`, from the keywords of an Experiment."""
+    weight, chances = roles.get("weight"), roles.get("propensity")
+    others = [weight, *(chances.values() if isinstance(chances, Mapping) else ())]
+    named = [roles.get(role) for role in ("outcome", "features", "exclude", "confounders")]
+    return [*labels_among(roles), *named, *(it for it in others if isinstance(it, str))]
+
+
+def shared_options(options: Mapping[str, Any], *sources: object) -> list[dict[str, Any]]:
+    """For each source, the options that its format takes. One that none takes is left to refuse."""
+    taken = [{name for path in source_files(it)[:1] for name in options_of(path)} for it in sources]
+    unused = options.keys() - set().union(*taken)
+    return [{name: options[name] for name in options if name in own | unused} for own in taken]
 
 
 def _names_among(given: object) -> list[str]:

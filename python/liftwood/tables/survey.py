@@ -168,7 +168,7 @@ def _columns(
     blank = top.select(is_missing(pl.all(), tuple(options.null_values or ())))
     missing = top.select(is_missing(pl.all(), options.missing_words))
     columns = []
-    for position, name in enumerate(_matched_names(cells.names, purpose.names)):
+    for position, name in enumerate(_matched_names(cells.names, [*purpose.names, *purpose.wanted])):
         text = pl.col(str(position))
         if options.null_values:
             text = pl.when(~is_missing(text, options.missing_words)).then(text)

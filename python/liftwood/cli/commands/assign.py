@@ -54,10 +54,8 @@ def assign(
         made.append(Assignment(policy._pricing(), rows, keep, census, **terms))
         return made[0].frame()
 
-    as_typed = policy._as_typed(keep)
-    summary = write_scores(
-        policy.model, data, output, query, keep=as_typed, inputs=[model], **write, **read
-    )
+    read |= policy._reading(keep)
+    summary = write_scores(policy.model, data, output, query, inputs=[model], **write, **read)
     totals, headline = made[0].totals, f"Assigned {summary.rows:,} rows into {output}."
     facts = summary.to_dict() | totals.to_dict()
     options.show(as_json, facts, headline, totals, *summary.reassurance())

@@ -10,6 +10,7 @@ from liftwood.cli.models import KINDS, load_uplift_model, model_of_kind
 from liftwood.cli.options import Keywords
 from liftwood.evaluation.judge import is_fitted
 from liftwood.models import UpliftModel
+from liftwood.tables import shared_options
 
 _USUAL_KINDS = ("auto", "forest", "x")
 
@@ -57,10 +58,11 @@ def compare(
         raise click.UsageError("A model is named twice.")
     named = {name: _model(name, random_state) for name in names or _USUAL_KINDS}
     first = next(filter(is_fitted, named.values()), None)
+    of_files, of_train = shared_options(read, files, train)
     result = evaluation.compare(
         named,
-        judging.read_experiment(files, roles, read, first),
-        train=judging.read_experiment(train, roles, read, first) if train else None,
+        judging.read_experiment(files, roles, of_files, first),
+        train=judging.read_experiment(train, roles, of_train, first) if train else None,
         test_share=test_share,
         level=level,
         adjust=adjust,

@@ -16,7 +16,7 @@ from liftwood.errors import LiftwoodError
 from liftwood.experiment.sources import beside, column_names
 from liftwood.models import UpliftModel
 from liftwood.storage.container import is_model_file
-from liftwood.tables import scan, source_files
+from liftwood.tables import labels_among, scan, shared_options, source_files
 
 _CHOICE_OF_COLUMNS = ("features", "exclude", "categorical")
 _WEIGHT = "drift_weight"
@@ -61,13 +61,14 @@ def drift(
     output = None if weights is None else Output(weights, inputs)
     before: Any = load_estimator(reference) if is_model_file(reference) else reference
     results: dict[str, Any] = {}
+    of_reference, of_current = shared_options(read, reference, current)
     if effect:
         if not isinstance(before, UpliftModel):
             raise click.UsageError("--effect needs a saved uplift model as REFERENCE.")
         newer = judging.read_experiment(current, roles, read, before)
         results["effect"] = detect_effect_drift(before, newer)
     elif before is reference and roles.keys() & {"treatment", "outcome"}:
-        before = judging.read_experiment([reference], roles, read)
+        before, read = judging.read_experiment([reference], roles, of_reference), of_current
     else:
         settings |= _chosen_columns(roles)
     found = detect_drift(before, current, **settings, **read)
@@ -75,7 +76,10 @@ def drift(
         results["stable_features"] = found.stable_features()
     facts = found.to_dict() | {name: result.to_dict() for name, result in results.items()}
     if output:
-        facts["weights"], results["weights"] = _write_weights(found, reference, read, output)
+        of_reference["labels"] = labels_among(roles)
+        facts["weights"], results["weights"] = _write_weights(
+            found, reference, of_reference, output
+        )
     facts["drifted"] = found.drifted or (effect and results["effect"].drifted)
     options.show(as_json, facts, found, *results.values())
     click.get_current_context().exit(int(facts["drifted"]))

@@ -6,7 +6,7 @@ from liftwood import effects, iv
 from liftwood.cli import judging, options
 from liftwood.cli.options import Keywords
 from liftwood.experiment.roles import choose_features, listed_columns
-from liftwood.tables import labels_among, scan, source_files
+from liftwood.tables import source_files
 
 _INSTRUMENTED_ROLES = {"treatment", "outcome", "control", "positive", "categorical"}
 _INSTRUMENTED_ROLES |= {"cluster", "weight"}
@@ -79,7 +79,7 @@ def _instrumented(
         flag = idle[0].replace("_", "-").replace("confounders", "confounder")
         raise click.UsageError(f"--{flag} does nothing with --instrument. Leave it out.")
     judging.refuse_repeats(source_files(data))
-    source = scan(data, labels=labels_among(keywords), **read)
+    source = judging.scan_for_roles(data, roles, instruments, **read)
     taken = dict.fromkeys(instruments, "instrument")
     for role in ("treatment", "outcome", "weight", *(() if features else ("cluster",))):
         if role in keywords:

@@ -10,7 +10,7 @@ from liftwood.cli.prices import price_options, priced
 from liftwood.policy import Policy
 from liftwood.reporting.reports import check_destination
 from liftwood.storage import load
-from liftwood.tables import scan
+from liftwood.tables import scan, shared_options
 
 
 @judging.with_optional_roles
@@ -55,7 +55,11 @@ def report(
     fitted = policy.model if policy else uplift_model(held, model)
     if not data and any(roles.values()):
         raise click.UsageError("Flags that give columns their roles need DATA.")
-    test = judging.read_experiment(data, roles, read, fitted) if data else None
-    customers = scan(population, schema=fitted.schema_, **read) if population else None
+    priced_by = policy._reading() if policy else {}
+    of_test, of_population = (it | priced_by for it in shared_options(read, data, population))
+    test = judging.read_experiment(data, roles, of_test, fitted) if data else None
+    customers = None
+    if population:
+        customers = scan(population, schema=fitted.schema_, drop_blank=True, **of_population)
     found = reporting.report(policy or fitted, test, output, population=customers, **terms)
     options.show(as_json, found.to_dict() | {"output": output}, found, f"Wrote {output}.")
