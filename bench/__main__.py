@@ -1,4 +1,4 @@
-"""`python dev.py bench [job ...]`. It needs Linux, and nothing else running."""
+"""`python3 dev.py bench [job ...]`. It needs Linux, and nothing else running."""
 
 import argparse
 import os
@@ -30,7 +30,7 @@ def show(table: Iterator[list[str]]) -> None:
 def main() -> None:
     others = topical_jobs()
     known = [*speed.JOBS, *others]
-    parser = argparse.ArgumentParser("python dev.py bench", description=__doc__)
+    parser = argparse.ArgumentParser("python3 dev.py bench", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(known)}; by default all")
     jobs = parser.parse_args().jobs or known
     if unknown := set(jobs) - set(known):

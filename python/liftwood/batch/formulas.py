@@ -4,8 +4,8 @@ import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables import operable
+from liftwood.tables.spelling import TEXT_TYPES
 
-_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _LIKE_A_FORMULA = r"^([\t\r]|\s*[=+\-@])"
 # Keys such as -Nq3_x, signed numbers, phone numbers and base64 can call nothing, and must join.
 _LIKE_AN_ID = r"^[+\-@]([\w.\-]*|[\d.,\- ]*%?|[A-Za-z0-9+/]{15,}={0,2})$"
@@ -15,7 +15,7 @@ def defused(batch: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, int]]:
     """The rows with an apostrophe before each formula, and the number of those by column."""
     columns, counts = batch.to_dict(), {}
     for name, values in columns.items():
-        if isinstance(values.dtype, _TEXT_TYPES):
+        if isinstance(values.dtype, TEXT_TYPES):
             columns[name], counts[name] = _defused(operable(values).cast(pl.String))
     return pl.DataFrame(columns), {name: cells for name, cells in counts.items() if cells}
 

@@ -15,7 +15,8 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import roles, sources, splitting
 from liftwood.experiment.arms import read_arms
 from liftwood.experiment.columns import Floats, Mask, as_series, read_only, require_complete
-from liftwood.experiment.goals import better_way, sign_of
+from liftwood.experiment.description import description, overlap_table
+from liftwood.experiment.goals import sign_of
 from liftwood.experiment.learning import estimate_chances
 from liftwood.experiment.outcomes import read_outcomes
 from liftwood.experiment.propensity import (
@@ -254,14 +255,7 @@ class Experiment:
 
         Those are as many equal rows as would give the precision of the arm's weighted ones.
         """
-        levels = {"least": 0, "lowest_1%": 0.01, "median": 0.5, "highest_1%": 0.99, "most": 1}
-        quantiles = np.quantile(self.chances, list(levels.values()), axis=1)
-        weights = np.ones(len(self)) if self.balancing_weights is None else self.balancing_weights
-        effective = self._arms.totals(weights) ** 2 / self._arms.totals(weights**2)
-        columns = dict(zip(levels, quantiles, strict=True))
-        return pl.DataFrame(
-            {"arm": self.arms, "rows": self.arm_counts, "effective_rows": effective, **columns}
-        )
+        return overlap_table(self._arms, self.chances, self.balancing_weights)
 
     @cached_property
     def balancing_weights(self) -> Floats | None:
@@ -359,30 +353,7 @@ class Experiment:
         }
 
     def __repr__(self) -> str:
-        arms = ", ".join(
-            f"{name!r} {'(control) ' * (name == self.control)}{count:,}"
-            for name, count in zip(self.arms, self.arm_counts, strict=True)
-        )
-        event = "" if self.positive is None else f" = {self.positive!r}"
-        better = better_way(self.goal)
-        spread = (
-            ""
-            if self.has_constant_chances
-            else f", from {self.chances.min():.3f} to {self.chances.max():.3f}"
-        )
-        facts = {
-            "treatment": f"{self.treatment!r}: {arms}",
-            "outcome": f"{self.outcome!r}{event}, mean {self.outcomes.mean():.4g}, "
-            f"{better} is better",
-            "features": "not chosen" if self._features is None else quoted(self._features),
-            "confounders": quoted(self.confounders),
-            "id": self.id and repr(self.id),
-            "cluster": self.cluster and repr(self.cluster),
-            "weight": repr(self.weight) if self.weight else self.weights is not None and "given",
-            "propensity": self.propensity and self.propensity + spread,
-        }
-        lines = [f"  {name:<12}{fact}" for name, fact in facts.items() if fact]
-        return "\n".join([f"Experiment of {len(self):,} rows", *lines])
+        return description(self, self._features)
 
 
 def _labels(table: pl.DataFrame, name: str | None, role: str) -> pl.Series | None:

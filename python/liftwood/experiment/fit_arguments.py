@@ -1,4 +1,4 @@
-"""Every way of calling `fit` or `score`, turned into an Experiment."""
+"""Every way of calling `fit` or `score`, turned into an Experiment, and back into rows."""
 
 import inspect
 from collections.abc import Mapping
@@ -19,6 +19,10 @@ from liftwood.experiment.targets import unpack_target
 from liftwood.tables import Frame, Rows, labels_among, require_columns, scan
 
 _ROLES = [*list(inspect.signature(Experiment).parameters)[1:], "sample_weight"]
+
+
+def rows_of(data: Experiment | Rows) -> Rows:
+    return data.source if isinstance(data, Experiment) else data
 
 
 def as_experiment(

@@ -52,7 +52,7 @@ def _lightgbm_kinds(rows: pl.DataFrame, receiver: Any) -> Kinds | None:
     """It takes categories from pandas alone, and remembers their levels but not their columns."""
     if not (levels := getattr(getattr(receiver, "booster_", None), "pandas_categorical", None)):
         return None
-    import pandas  # type: ignore[import-untyped, import-not-found, unused-ignore]
+    import pandas
 
     texts = [values.name for values in rows if is_text(values)]
     if len(texts) != len(levels):

@@ -12,10 +12,10 @@ from liftwood import arguments
 from liftwood.engine import Binned, Binning
 from liftwood.engine.bins import sample
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment
+from liftwood.experiment import Experiment, rows_of
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.sources import column_names, count_rows, unused_name
-from liftwood.explain.quantities import read, rows_of
+from liftwood.explain.quantities import read
 from liftwood.models.estimator import Estimator
 from liftwood.tables import Frame, Rows, scan
 

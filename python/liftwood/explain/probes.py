@@ -13,7 +13,7 @@ from liftwood import arguments
 from liftwood.engine import Census
 from liftwood.engine.bins import sample
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment
+from liftwood.experiment import Experiment, rows_of
 from liftwood.experiment.columns import Floats, is_text
 from liftwood.experiment.sources import column_names, count_rows, repeatable
 from liftwood.explain.foreign import (
@@ -25,7 +25,7 @@ from liftwood.explain.foreign import (
     require_known_levels,
     unwrapped,
 )
-from liftwood.explain.quantities import Quantity, place_of, read, refuse_arm, rows_of
+from liftwood.explain.quantities import Quantity, place_of, read, refuse_arm
 from liftwood.models import UpliftModel
 from liftwood.models.estimator import Estimator
 from liftwood.tables import Column, Frame, Rows, operable, require_columns, scan, spell

@@ -11,7 +11,7 @@ from liftwood.engine import Predictor
 from liftwood.engine.formula import outputs_of
 from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment
+from liftwood.experiment import Experiment, rows_of
 from liftwood.experiment.labels import find_label
 from liftwood.models import BoostedClassifier, UpliftModel
 from liftwood.models.estimator import Estimator
@@ -68,10 +68,6 @@ def place_of(arm: object, arms: Sequence[str], what: str) -> int:
 def refuse_arm(model: object, arm: object) -> None:
     if arm is not None:
         raise LiftwoodError(f"{type(model).__name__} has no arms, so leave arm= (--arm) out.")
-
-
-def rows_of(data: Experiment | Rows) -> Rows:
-    return data.source if isinstance(data, Experiment) else data
 
 
 def read(model: Estimator[Any], data: Experiment | Rows, keep: Sequence[str] = ()) -> Frame:

@@ -14,7 +14,7 @@ from liftwood import arguments, metrics
 from liftwood.engine import Census
 from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment, Provenance, as_experiment, shared_arms
+from liftwood.experiment import Experiment, Provenance, as_experiment, rows_of, shared_arms
 from liftwood.experiment.labels import find_label
 from liftwood.models.estimator import Estimator, Keep
 from liftwood.models.fitted import Fitted
@@ -68,7 +68,7 @@ class UpliftModel(Estimator[Fitted], ABC):
                     f"{arm!r} is not a treated arm. Choose from {quoted(self.arms_[1:])}."
                 )
             outputs = outputs[place : place + 1]
-        effects = self._array(_rows(data), outputs)
+        effects = self._array(rows_of(data), outputs)
         return effects[0] if len(outputs) == 1 else effects.T
 
     def predict_outcomes(self, data: Experiment | Rows, keep: Keep = ()) -> Frame:
@@ -187,15 +187,11 @@ class UpliftModel(Estimator[Fitted], ABC):
         present: Present,
         census: Census,
     ) -> Frame:
-        return super()._frame(_rows(data), keep, compute, present, census)
+        return super()._frame(rows_of(data), keep, compute, present, census)
 
 
 def _columns(prefix: str, arms: list[str], scores: Scores) -> pl.DataFrame:
     return pl.DataFrame({f"{prefix}_{arm}": row for arm, row in zip(arms, scores, strict=True)})
-
-
-def _rows(data: Experiment | Rows) -> Rows:
-    return data.source if isinstance(data, Experiment) else data
 
 
 def _require_two_rows(experiment: Experiment) -> None:

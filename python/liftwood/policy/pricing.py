@@ -9,7 +9,7 @@ import polars as pl
 from liftwood import arguments
 from liftwood.engine import Census
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment
+from liftwood.experiment import Experiment, rows_of
 from liftwood.experiment.columns import Floats
 from liftwood.models import UpliftModel
 from liftwood.policy.prices import Market, Prices
@@ -45,7 +45,7 @@ class Pricing:
             )
 
     def read(self, data: Experiment | Rows, keep: Iterable[str] = (), **options: Any) -> Frame:
-        rows = data.source if isinstance(data, Experiment) else data
+        rows = rows_of(data)
         options |= self.reading(keep)
         if self.predictor is None:
             frame = scan(rows, **options)

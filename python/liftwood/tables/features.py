@@ -24,7 +24,7 @@ from liftwood.tables.notation import (
     without_symbol,
 )
 from liftwood.tables.readings import TIME_OF_DAY, best_reading
-from liftwood.tables.spelling import require_plain, spell
+from liftwood.tables.spelling import TEXT_TYPES, require_plain, spell
 
 Column: TypeAlias = tuple[NDArray[Any], NDArray[np.bool_] | None]
 Kind: TypeAlias = Literal[
@@ -33,7 +33,6 @@ Kind: TypeAlias = Literal[
 TimeUnit: TypeAlias = Literal["ms", "us", "ns"]
 
 _NUMBER_KINDS = ("float", "float32", "integer", "boolean")
-_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _ENGINE_TYPES: set[type[pl.DataType]] = {pl.Float32, pl.Float64, pl.Int32, pl.Int64, pl.UInt64}
 TICKS_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 _LARGEST_INT64 = 2**63 - 1
@@ -103,7 +102,7 @@ class Feature:
     def check(self, dtype: pl.DataType) -> None:
         """Refuse a type in which this feature cannot arrive."""
         require_plain(self.name, dtype)
-        if self.is_category or isinstance(dtype, (*_TEXT_TYPES, pl.Null)):
+        if self.is_category or isinstance(dtype, (*TEXT_TYPES, pl.Null)):
             return
         if self.symbol == "%":
             raise self._refusal(f"type {dtype}", "Write them with %, since 12% may be 12 or 0.12.")
@@ -147,7 +146,7 @@ class Feature:
         return LevelBins(self.levels)
 
     def _converted(self, values: pl.Series) -> pl.Series:
-        if isinstance(values.dtype, _TEXT_TYPES):
+        if isinstance(values.dtype, TEXT_TYPES):
             values = self._parsed(values.cast(pl.String))
         elif values.null_count() < len(values):
             self.check(values.dtype)

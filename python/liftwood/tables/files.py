@@ -11,7 +11,7 @@ from liftwood.tables.cells import Cells, csv_cells, excel_cells
 from liftwood.tables.frames import collect, column, reading
 from liftwood.tables.options import Purpose, ReadOptions
 from liftwood.tables.paths import expand, partitions
-from liftwood.tables.spelling import is_plain
+from liftwood.tables.spelling import TEXT_TYPES, is_plain
 from liftwood.tables.survey import Part, typed
 
 _FORMATS = {
@@ -20,7 +20,6 @@ _FORMATS = {
     "Excel": (".xlsx", ".xlsm", ".xls"),
     "CSV": tuple(end + packed for end in (".csv", ".tsv", ".txt") for packed in ("", ".gz")),
 }
-_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 _EXCEL_OPTIONS = ("skip_lines", "null_values", "date_format")
 
 
@@ -131,7 +130,7 @@ def _in_one_type(
             .collect()
             .item()
             for path, own in filled.items()
-            if own != common and not isinstance(common, _TEXT_TYPES)
+            if own != common and not isinstance(common, TEXT_TYPES)
         )
     except pl.exceptions.PolarsError:
         common, is_lossless = None, False
@@ -153,7 +152,7 @@ def _in_one_type(
 def _common_type(types: list[pl.DataType]) -> pl.DataType | None:
     if all(isinstance(dtype, pl.Categorical | pl.Enum) for dtype in types):
         return pl.Categorical()
-    if any(isinstance(dtype, _TEXT_TYPES) for dtype in types):
+    if any(isinstance(dtype, TEXT_TYPES) for dtype in types):
         has_text = all(is_plain(dtype) and dtype != pl.Duration for dtype in types)
         return pl.String() if has_text else None
     # polars would give a date beside numbers as its count of days.

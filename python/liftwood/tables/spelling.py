@@ -6,6 +6,8 @@ import polars as pl
 from liftwood.errors import LiftwoodError
 from liftwood.tables.frames import operable
 
+TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
+
 
 def is_plain(dtype: pl.DataType) -> bool:
     """Whether a column of this type holds one number, text, truth value or time a row."""

@@ -8,7 +8,7 @@ import polars as pl
 from liftwood import arguments
 from liftwood.engine import Census
 from liftwood.errors import LiftwoodError, quoted
-from liftwood.experiment import Experiment
+from liftwood.experiment import Experiment, rows_of
 from liftwood.explain.advice.actions import TIMES, Action, Menu
 from liftwood.explain.advice.adviser import COLUMNS, Adviser
 from liftwood.explain.advice.aims import Wish, aim_of_boosting, aim_of_uplift
@@ -78,7 +78,7 @@ def what_if(
     chosen, census = _chosen(actions), _census or Census()
     formulas = Derived(_mapping("derived", {} if derived is None else derived))
     subject = _subject(model, Wish(arm, of, goal, positive), reference, census)
-    source = data.source if isinstance(data, Experiment) else data
+    source = rows_of(data)
     frame, features = subject.read(source, kept, formulas.names)
     frame = _narrowed(frame, features, chosen, formulas, kept)
     completed = formulas.added_to(subject.parsed(pl.DataFrame(schema=column_types(frame))))
