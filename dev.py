@@ -47,6 +47,7 @@ def lint() -> None:
     run(tools / "mypy")
     run(tools / "lint-imports")
     run("cargo", "fmt", "--all", "--check")
+    run("cargo", "fmt", "--manifest-path", "rust/fuzz/Cargo.toml", "--check")
     run("cargo", "clippy", "--workspace", "--all-targets", "--", "--deny", "warnings")
 
 

@@ -69,6 +69,13 @@ impl Crown {
         }
     }
 
+    /// No less than the tree's crown takes.
+    pub fn most_bytes(tree: &Tree) -> usize {
+        let levels = tree.depth().min(BINS - 1);
+        let sets = tree.splits().filter(|(_, split)| matches!(split.rule, Rule::Among(_)));
+        levels * size_of::<Level>() + sets.take(levels).count() * BINS / 8 * size_of::<Table>()
+    }
+
     /// Writes the position where each of at least the first `rows` rows leaves the crown.
     #[inline(always)]
     pub fn descend<V: Bytes>(&self, zero: V, blocks: &[Block], rows: usize, positions: &mut Block) {

@@ -9,6 +9,8 @@ use crate::error::{Result, require};
 use crate::lanes::{LANES, Lanes};
 use crate::stored::Stored;
 
+pub(super) const MOST_REGISTERS: usize = 1 << 14;
+
 /// One quantity for a block of rows.
 pub(super) type Register = [f64; BLOCK];
 
@@ -113,11 +115,10 @@ impl Head {
 
 impl Stored for Head {
     fn check(&self) -> Result<()> {
-        const MOST_REGISTERS: usize = 1 << 14;
         let is_earlier = |(at, step): (usize, &Step)| {
             step.operands().iter().all(|&operand| (operand as usize) < at)
         };
-        let is_sound = self.registers() <= MOST_REGISTERS
+        let is_sound = self.registers().max(self.outputs.len()) <= MOST_REGISTERS
             && (self.inputs as usize..).zip(&self.steps).all(is_earlier)
             && self.outputs.iter().all(|&output| (output as usize) < self.registers());
         require(is_sound, "the head reads what is not there")

@@ -13,8 +13,8 @@ mod x86;
 
 use std::ops::Range;
 
-use head::Register;
 pub use head::{Head, Step};
+use head::{MOST_REGISTERS, Register};
 pub use single::Selection;
 use sums::CompiledEnsemble;
 
@@ -27,6 +27,8 @@ use crate::workers::Workers;
 
 const MOST_BLOCKS_HELD: usize = 64;
 const MOST_BYTES_HELD: usize = 4 << 20;
+/// A tree of a dozen bytes gets tables of two thousand, so a file's size is no bound on these.
+const MOST_TABLE_BYTES: u64 = 8 << 30;
 
 /// Rows to score.
 #[derive(Clone, Copy)]
@@ -80,6 +82,11 @@ impl Scorer {
         ensembles.iter().try_for_each(|ensemble| ensemble.check_features(bins.features().len()))?;
         let inputs: usize = ensembles.iter().map(|ensemble| ensemble.width()).sum();
         require(inputs == head.inputs as usize, "the head does not fit the trees")?;
+        let tables: u64 = ensembles.iter().map(|it| CompiledEnsemble::table_bytes(it)).sum();
+        require(
+            tables <= MOST_TABLE_BYTES,
+            "The tables that score these trees would take over 8 GiB. Use fewer trees or arms.",
+        )?;
         let ensembles = ensembles
             .iter()
             .map(|ensemble| CompiledEnsemble::new(ensemble, instructions))
@@ -145,6 +152,7 @@ impl Scorer {
             return 1;
         }
         let fitting = MOST_BYTES_HELD / (BLOCK * self.bins.features().len()).max(1);
+        let fitting = fitting.min(MOST_REGISTERS / self.head.registers().max(1));
         rows.div_ceil(threads * BLOCK).min(fitting).clamp(1, MOST_BLOCKS_HELD)
     }
 

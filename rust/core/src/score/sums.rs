@@ -73,6 +73,12 @@ impl CompiledEnsemble {
         Self { trees, stretch, flat: OnceLock::new(), divisor: ensemble.divisor, instructions }
     }
 
+    /// No less than the tables of fixed size take. All the rest is in proportion to the nodes.
+    pub fn table_bytes(ensemble: &Ensemble) -> u64 {
+        let leaves = ensemble.width() as u64 * size_of::<[f64; BINS]>() as u64;
+        ensemble.trees.iter().map(|tree| leaves + Crown::most_bytes(tree) as u64).sum()
+    }
+
     pub fn is_large(&self) -> bool {
         self.stretch < self.trees()
     }

@@ -117,3 +117,14 @@ fn a_head_does_its_arithmetic_on_the_sums_of_several_ensembles() {
     assert_eq!(applied, found);
     assert!(score(&Head { steps: vec![Step::Sigmoid(3)], ..Head::identity(3) }, 0..1).is_err());
 }
+
+#[test]
+fn small_parts_that_would_take_much_memory_are_refused() {
+    let random = &mut Random::new(4);
+    let (bins, _) = random_bins(random, 4, 1);
+    let wide = Ensemble::averaging(vec![random_tree(random, 1, (2, 4), 1 << 14); 257]);
+    let refusal = Scorer::new(&bins, &[&wide], &Head::identity(1 << 14), Instructions::best());
+    assert!(refusal.is_err_and(|error| error.to_string().contains("8 GiB")));
+    assert!(Head { outputs: vec![0; MOST_REGISTERS + 1], ..Head::identity(1) }.check().is_err());
+    assert!(Ensemble { divisor: f64::INFINITY, ..wide }.check().is_err());
+}

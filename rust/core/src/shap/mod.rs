@@ -65,6 +65,7 @@ impl Explainer {
         head: &Head,
         instructions: Instructions,
     ) -> Result<Self> {
+        require(!head.outputs.is_empty(), "there is no output to explain")?;
         let plans = ensembles.iter().map(|ensemble| EnsemblePlan::new(ensemble));
         let plans = plans.collect::<Result<Vec<_>>>()?;
         let slopes = Slopes::new(bins, ensembles, &plans, head, instructions)?;

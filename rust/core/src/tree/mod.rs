@@ -88,6 +88,15 @@ impl Tree {
         self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.split.as_ref()?)))
     }
 
+    /// Splits on the way to the deepest leaf.
+    pub fn depth(&self) -> usize {
+        let mut below = vec![0u32; self.nodes.len()];
+        for (node, split) in self.splits().rev() {
+            below[node] = 1 + below[split.left as usize].max(below[split.left as usize + 1]);
+        }
+        below[0] as usize
+    }
+
     /// The tree without the subtrees whose leaves are together worth no more than their root.
     pub fn pruned(&self, worth_as_leaf: &[f64]) -> Result<Self> {
         require(worth_as_leaf.len() == self.nodes.len(), "each node needs its worth")?;
@@ -190,7 +199,8 @@ impl Ensemble {
 impl Stored for Ensemble {
     fn check(&self) -> Result<()> {
         require(self.trees.iter().all(|tree| !tree.nodes.is_empty()), "a tree has no root")?;
-        require(self.width() > 0 && self.divisor >= 1.0, "an ensemble predicts nothing")?;
+        let divides = (1.0..f64::INFINITY).contains(&self.divisor);
+        require(self.width() > 0 && divides, "an ensemble predicts nothing")?;
         self.trees.iter().try_for_each(|tree| tree.check(self.width()))
     }
 }

@@ -18,6 +18,8 @@ use crate::tree::{Ensemble, Tree};
 const MOST_BYTES: usize = 64 << 20;
 /// Sums held at once for each input of the head.
 const SUMS_IN_BLOCK: usize = 1 << 14;
+/// And for all inputs together.
+const MOST_SUMS: usize = 1 << 23;
 
 /// Some ways to change the same few features.
 pub struct Change<'a> {
@@ -122,7 +124,8 @@ impl Sweeper {
         };
         require(sweep.changes.iter().all(fits), "a change does not fit the rows")?;
         require(out.len() == self.outputs.len() * versions * rows, "outputs do not fit")?;
-        let block = (SUMS_IN_BLOCK / versions).max(1);
+        let held = SUMS_IN_BLOCK.min(MOST_SUMS / (self.head.inputs as usize).max(1));
+        let block = (held / versions).max(1);
         let (mut sums, mut results) = (Vec::new(), Vec::new());
         for start in (0..rows).step_by(block) {
             let chosen = start..rows.min(start + block);
