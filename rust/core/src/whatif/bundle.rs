@@ -113,6 +113,7 @@ impl Bundle {
                         // SAFETY: the register is that of the family that was detected.
                         let mut all = [unsafe { <$register>::load(&self.leaves[0]) }; $planes];
                         for (own, plane) in all.iter_mut().zip(&self.leaves) {
+                            // SAFETY: as above.
                             *own = unsafe { <$register>::load(plane) };
                         }
                         self.add_with(all, sweep, rows, starts, sums)

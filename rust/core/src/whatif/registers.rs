@@ -56,15 +56,16 @@ pub(super) mod x86 {
     #[derive(Clone, Copy)]
     pub struct Avx512(__m512i);
 
-    // SAFETY, throughout: a value exists only if its instructions do, and a plane is 64 plain bytes.
     impl Register for Avx2 {
         #[inline(always)]
         unsafe fn load(plane: &Plane) -> Self {
+            // SAFETY: a plane is 64 plain bytes.
             Self(unsafe { transmute::<Plane, [__m256i; 2]>(*plane) })
         }
 
         #[inline(always)]
         fn and(self, plane: &Plane) -> Self {
+            // SAFETY: `self` proves that the instructions are there.
             unsafe {
                 let [low, high] = Self::load(plane).0;
                 Self([_mm256_and_si256(self.0[0], low), _mm256_and_si256(self.0[1], high)])
@@ -74,6 +75,7 @@ pub(super) mod x86 {
         #[inline(always)]
         fn only_leaves<const PLANES: usize>(planes: &[Self; PLANES]) -> Plane {
             let mut leaves = planes[0].0;
+            // SAFETY: `planes` prove that the instructions are there.
             unsafe {
                 for (half, leaves) in leaves.iter_mut().enumerate() {
                     let (mut bits, mut firsts) = (*leaves, _mm256_setzero_si256());
@@ -97,16 +99,19 @@ pub(super) mod x86 {
     impl Register for Avx512 {
         #[inline(always)]
         unsafe fn load(plane: &Plane) -> Self {
+            // SAFETY: a plane is 64 plain bytes.
             Self(unsafe { transmute::<Plane, __m512i>(*plane) })
         }
 
         #[inline(always)]
         fn and(self, plane: &Plane) -> Self {
+            // SAFETY: `self` proves that the instructions are there.
             Self(unsafe { _mm512_and_si512(self.0, Self::load(plane).0) })
         }
 
         #[inline(always)]
         fn only_leaves<const PLANES: usize>(planes: &[Self; PLANES]) -> Plane {
+            // SAFETY: `planes` prove that the instructions are there.
             unsafe {
                 let (mut bits, mut firsts) = (planes[0].0, _mm512_setzero_si512());
                 for (number, plane) in planes.iter().enumerate().skip(1) {
