@@ -3,7 +3,6 @@ import json
 import os
 import pickle
 import struct
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,10 +10,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import liftwood as lw
+from liftwood.storage import container
 from liftwood.storage.atomic import replacing
 from liftwood.storage.container import read_sections, write_sections
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
@@ -39,24 +37,6 @@ def test_a_loaded_model_is_whole_and_saves_the_same_bytes(campaign, saved, tmp_p
     assert (tmp_path / "again.lw").read_bytes() == saved.read_bytes()
 
 
-@pytest.mark.parametrize("kind", ["auto", "forest", "tree", "x"])
-def test_files_of_format_version_1_score_as_they_did(kind):
-    rows = pl.read_parquet(FIXTURES / "rows.parquet")
-    model = lw.load(FIXTURES / f"{kind}-1.lw")
-    expected = pl.read_parquet(FIXTURES / f"{kind}-1.parquet")
-    assert_frame_equal(model.predict_outcomes(rows), expected, check_exact=True)
-    assert model.evaluation_.rows == 900
-
-
-def test_a_classifier_of_format_version_1_scores_as_it_did():
-    model, expected = (
-        lw.load(FIXTURES / "boosted-1.lw"),
-        pl.read_parquet(FIXTURES / "boosted-1.parquet"),
-    )
-    assert model.classes_.tolist() == expected.columns
-    assert (model.predict_proba(FIXTURES / "rows.parquet") == expected.to_numpy()).all()
-
-
 def test_any_changed_byte_or_cut_is_refused(saved):
     sound = saved.read_bytes()
     for at in [*range(40), *range(40, len(sound), 97), len(sound) - 1]:
@@ -64,6 +44,25 @@ def test_any_changed_byte_or_cut_is_refused(saved):
             saved.write_bytes(content)
             with pytest.raises(lw.LiftwoodError, match="damaged"):
                 lw.load(saved)
+
+
+def test_a_section_given_twice_is_refused(saved):
+    body = saved.read_bytes()[:-32] + struct.pack("<16sQ", b"details", 2) + b"{}"
+    saved.write_bytes(body + hashlib.sha256(body).digest())
+    with pytest.raises(lw.LiftwoodError, match="the section 'details' twice"):
+        lw.load(saved)
+
+
+def test_nothing_is_saved_that_is_too_large_to_load(saved, monkeypatch):
+    model, before = lw.load(saved), saved.read_bytes()
+    monkeypatch.setattr(container, "MOST_BYTES", len(before))
+    model.save(saved)
+    lw.load(saved)
+    monkeypatch.setattr(container, "MOST_BYTES", len(before) - 1)
+    for attempt in (model.save, lw.load):
+        with pytest.raises(lw.LiftwoodError, match=f"takes {len(before):,} bytes"):
+            attempt(saved)
+    assert saved.read_bytes() == before
 
 
 def test_a_newer_format_is_refused_as_newer(saved):

@@ -1,17 +1,24 @@
 """Reading a dataclass back from the plain values of `asdict`."""
 
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 
 def restored(kind: Any, saved: Any) -> Any:
     """Raises KeyError, TypeError or ValueError where `saved` is not of that kind."""
     origin, inner = get_origin(kind), get_args(kind)
+    if kind is Any or (saved is None and NoneType in inner and origin is UnionType):
+        return saved
     if origin is UnionType:
-        return None if saved is None else restored(inner[0], saved)
-    if origin is list:
-        return [restored(inner[0], item) for item in _checked(saved, list)]
+        *others, last = (each for each in inner if each is not NoneType)
+        for other in others:
+            with suppress(TypeError):
+                return restored(other, saved)
+        return restored(last, saved)
+    if origin in (list, tuple):
+        return origin(restored(inner[0], item) for item in _checked(saved, list))
     if origin is dict:
         return {str(key): restored(inner[1], item) for key, item in _checked(saved, dict).items()}
     if isinstance(kind, type) and is_dataclass(kind):

@@ -89,8 +89,8 @@ class NeuralModel(UpliftModel):
     def _fit(self, experiment: Experiment) -> Fitted:
         settings = self._settings(len(experiment))
         sizes = {
-            "trunk_sizes": _sizes("shared_layers", self.shared_layers, 1),
-            "head_sizes": _sizes("head_layers", self.head_layers, 0),
+            "trunk_sizes": layer_sizes("shared_layers", self.shared_layers, 1),
+            "head_sizes": layer_sizes("head_layers", self.head_layers, 0),
         }
         _require_extra(type(self).__name__)
         from liftwood.neural.training import train
@@ -254,7 +254,7 @@ class CEVAE(NeuralModel):
         return architecture, {**terms, "midpoints": (low + high) / 2}
 
 
-def _sizes(name: str, sizes: object, least: int) -> tuple[int, ...]:
+def layer_sizes(name: str, sizes: object, least: int) -> tuple[int, ...]:
     if not isinstance(sizes, list | tuple) or not least <= len(sizes) <= _MOST_LAYERS:
         raise LiftwoodError(
             f"{name} must list the units of {least} to {_MOST_LAYERS} layers, such as (64, 64), "

@@ -12,6 +12,7 @@ from liftwood.errors import LiftwoodError
 from liftwood.storage.atomic import Location, replacing
 
 FORMAT_VERSION = 1
+MOST_BYTES = 8 << 30
 _MAGIC = b"LIFTWOOD"
 _VERSION = struct.Struct("<I")
 #: A section's name, padded with zeros, and its length.
@@ -30,13 +31,32 @@ def as_json(content: Any) -> bytes:
     return json.dumps(content, default=lambda scalar: scalar.item()).encode()
 
 
+def from_json(content: bytes) -> Any:
+    stored = json.loads(content.decode())
+    if b"\\u" in content:
+        # An escape can spell half a character, which neither polars nor a terminal takes.
+        json.dumps(stored, ensure_ascii=False).encode()
+    return stored
+
+
 def write_sections(path: Location, sections: Mapping[str, bytes]) -> None:
     parts = [_MAGIC, _VERSION.pack(FORMAT_VERSION)]
     for name, content in sections.items():
         parts += [_SECTION.pack(name.encode(), len(content)), content]
-    body = b"".join(parts)
+    _require_size(path, sum(map(len, parts)) + _CHECKSUM_BYTES)
+    checksum = hashlib.sha256()
+    for part in parts:
+        checksum.update(part)
     with replacing(path) as draft, draft.open("wb") as file:
-        file.writelines([body, hashlib.sha256(body).digest()])
+        file.writelines([*parts, checksum.digest()])
+
+
+def _require_size(path: Location, size: int) -> None:
+    if size > MOST_BYTES:
+        raise LiftwoodError(
+            f"The model {os.fspath(path)!r} takes {size:,} bytes, and a model file holds at most "
+            f"{MOST_BYTES >> 30} GiB. Fit fewer or shallower trees, or fewer factors."
+        )
 
 
 def is_model_file(path: Location) -> bool:
@@ -57,6 +77,7 @@ def read_sections(path: Location) -> Sections:
                 raise LiftwoodError(
                     f"{shown} is not a Liftwood model file, or its start is damaged."
                 )
+            _require_size(path, os.fstat(file.fileno()).st_size)
             content = memoryview(_MAGIC + file.read())
     except OSError as error:
         raise LiftwoodError(f"Cannot read the model {shown}: {error.strerror or error}.") from error
@@ -75,7 +96,10 @@ def read_sections(path: Location) -> Sections:
     while at + _SECTION.size <= len(body):
         name, length = _SECTION.unpack_from(body, at)
         start, at = at + _SECTION.size, at + _SECTION.size + length
-        sections[name.rstrip(b"\0").decode(errors="replace")] = bytes(body[start:at])
+        name = name.rstrip(b"\0").decode(errors="replace")
+        if name in sections:
+            raise damaged(path, f"it has the section {name!r} twice")
+        sections[name] = bytes(body[start:at])
     if at != len(body):
         raise damaged(path, "its sections do not add up")
     return sections

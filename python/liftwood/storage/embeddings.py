@@ -1,8 +1,7 @@
 """Embeddings as sections of a file. They hold the ids, but not who was shown what."""
 
 import io
-import json
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,8 @@ from liftwood.embeddings import CausE
 from liftwood.embeddings.events import Columns
 from liftwood.embeddings.fitted import Fitted, Scale, Training, Vectors
 from liftwood.embeddings.ids import Vocabulary
-from liftwood.storage.container import Sections, as_json
+from liftwood.evaluation.saved import restored
+from liftwood.storage.container import Sections, as_json, from_json
 from liftwood.storage.models import built, described
 from liftwood.tables import reading
 
@@ -46,21 +46,24 @@ def to_sections(model: CausE) -> Sections:
 
 
 def from_sections(sections: Sections) -> Any:
-    model, details = built(json.loads(sections["model"]), _KINDS), json.loads(sections["details"])
+    model, details = built(from_json(sections["model"]), _KINDS), from_json(sections["details"])
     users, items = _vocabulary(sections["users"]), _vocabulary(sections["items"])
-    factors, scale = int(details["factors"]), details["scale"]
+    factors, scale = restored(int, details["factors"]), restored(Scale | None, details["scale"])
+    intercept = restored(float, details["intercept"])
+    if not np.isfinite([intercept, *(astuple(scale) if scale else ())]).all():
+        raise ValueError("its scale is not finite")
     sizes = [len(users) * factors, len(users), len(items) * factors, len(items)]
     parts = [_numbers(sections, *each, _SINGLE) for each in zip(_PARTS, sizes, strict=True)]
     has_gains = "logged_rewards" in sections
     model._fitted = Fitted(
-        Columns(**details["columns"]),
+        restored(Columns, details["columns"]),
         users,
         items,
-        Vectors.of(parts, float(details["intercept"]), factors),
-        None if scale is None else Scale(**scale),
+        Vectors.of(parts, intercept, factors),
+        scale,
         _numbers(sections, "logged_rewards", len(users) + 1, _DOUBLE) if has_gains else None,
-        Training(**details["training"]),
-        list(details["fingerprints"]),
+        restored(Training, details["training"]),
+        restored(list[int], details["fingerprints"]),
     )
     return model
 

@@ -1,6 +1,5 @@
 """Saving and loading, whatever the kind of model."""
 
-import json
 import os
 from importlib import import_module
 from typing import Any, Protocol, cast
@@ -11,6 +10,7 @@ from liftwood.storage.container import (
     NewerModel,
     Sections,
     damaged,
+    from_json,
     read_sections,
     write_sections,
 )
@@ -38,7 +38,7 @@ def to_sections(model: object) -> Sections:
 
 
 def from_sections(sections: Sections) -> Any:
-    return _codec(json.loads(sections["model"])["kind"]).from_sections(sections)
+    return _codec(from_json(sections["model"])["kind"]).from_sections(sections)
 
 
 def save(model: object, path: Location) -> None:
@@ -57,7 +57,7 @@ def load(path: Location) -> Any:
         ) from None
     except KeyError as error:
         raise damaged(path, f"it lacks {error}") from error
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise damaged(path, str(error).rstrip(".")) from error
 
 

@@ -1,24 +1,26 @@
 """A fitted model as sections of a file. They hold no pickle and no training rows."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from liftwood import models
+from liftwood.arguments import MOST_ROWS
 from liftwood.engine import BINS, Binning, Predictor, _core
 from liftwood.engine.formula import Source
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import Evaluation
-from liftwood.experiment import Provenance
+from liftwood.evaluation.saved import restored
 from liftwood.models.boosted import Boosted, Boosting
 from liftwood.models.estimator import Estimator
-from liftwood.models.fitted import Fitted, Roles
+from liftwood.models.fitted import Fitted
+from liftwood.models.grown import GrownModel
 from liftwood.models.trainable import Trainable
-from liftwood.storage.container import NewerModel, Sections, as_json
+from liftwood.storage.container import NewerModel, Sections, as_json, from_json
+from liftwood.storage.records import read_details, read_provenance, read_roles
 from liftwood.tables import Schema
 
 Kinds = Mapping[str, type[Trainable[Any]]]
@@ -71,9 +73,23 @@ def fitted_sections(fitted: Fitted | Boosted) -> Sections:
 
 
 def from_sections(sections: Sections, kinds: Kinds = _KINDS) -> Any:
-    model = built(json.loads(sections["model"]), kinds)
-    model._fitted = (_boosted if isinstance(model, Boosting) else read_fitted)(sections)
+    model = built(from_json(sections["model"]), kinds)
+    is_plain = isinstance(model, Boosting)
+    model._fitted = (_boosted if is_plain else read_fitted)(model, sections)
+    _require_own_trees(model, model._fitted)
     return model
+
+
+def _require_own_trees(model: object, fitted: Fitted | Boosted) -> None:
+    """Rules and intervals read the trees themselves, past the head."""
+    if not fitted.predictor.ensembles:
+        raise KeyError("trees.0")
+    if isinstance(model, GrownModel) and isinstance(fitted, Fitted):
+        trees, arms = fitted.predictor.ensemble, len(fitted.roles.arms)
+        is_single = isinstance(model, models.UpliftTree)
+        is_paired = "paired" in fitted.details and not is_single
+        if trees.width != arms * (1 + is_paired) or (is_single and len(trees.leaf_counts) > 1):
+            raise ValueError(f"its trees are not those of a {type(model).__name__}")
 
 
 def described(model: Any, kinds: Kinds = _KINDS) -> dict[str, Any]:
@@ -110,7 +126,7 @@ def built(stored: Any, kinds: Kinds = _KINDS) -> Trainable[Any]:
 def _engine_parts(
     sections: Sections, outputs: int, others: Sequence[Source] = ()
 ) -> tuple[Predictor, NDArray[np.uint32]]:
-    schema = Schema.from_dict(json.loads(sections["schema"]))
+    schema = Schema.from_dict(from_json(sections["schema"]))
     count = sum(name.startswith("trees.") for name in sections)
     ensembles = [_core.Ensemble(sections[f"trees.{at}"]) for at in range(count)]
     predictor = Predictor(
@@ -120,28 +136,36 @@ def _engine_parts(
     )
     if predictor.head.width != outputs:
         raise ValueError("the trees do not match the arms")
-    return predictor, np.frombuffer(sections["bin_counts"], _COUNT).reshape(len(schema.names), BINS)
+    counts = np.frombuffer(sections["bin_counts"], _COUNT).reshape(len(schema.names), BINS)
+    rows = counts.sum(axis=1, dtype=np.int64)
+    if not 0 < rows.min() == rows.max() <= MOST_ROWS:
+        raise ValueError("its features disagree on the number of training rows")
+    return predictor, counts
 
 
-def _boosted(sections: Sections) -> Boosted:
-    classes, error = (
-        json.loads(sections["classes"]),
-        json.loads(sections.get("standard_error", b"null")),
-    )
-    return Boosted(*_engine_parts(sections, 1), classes, None if error is None else float(error))
+def _boosted(model: object, sections: Sections) -> Boosted:
+    classes = from_json(sections["classes"])
+    if not (
+        _are_classes(classes) if isinstance(model, models.BoostedClassifier) else classes is None
+    ):
+        raise ValueError(f"its classes are not those of a {type(model).__name__}")
+    error = restored(float | None, from_json(sections.get("standard_error", b"null")))
+    return Boosted(*_engine_parts(sections, 1), classes, error)
 
 
-def read_fitted(sections: Sections, others: Sequence[Source] = ()) -> Fitted:
+def _are_classes(stored: Any) -> bool:
+    first, second = restored(list[Any], stored)
+    is_label = isinstance(first, str | float) or -(2**127) <= first < second < 2**127
+    return is_label and type(first) is type(second) and first < second
+
+
+def read_fitted(model: object, sections: Sections, others: Sequence[Source] = ()) -> Fitted:
     """`others` are the sources that follow the trees."""
-    stored = Roles(**json.loads(sections["roles"]))
-    roles = replace(stored, arms=tuple(map(str, stored.arms)), design={**stored.design})
-    if roles.goal not in ("max", "min") or not 2 <= len(roles.arms) == len(set(roles.arms)):
-        raise ValueError("its goal or its arms make no sense")
-    provenance = Provenance.from_dict(json.loads(sections["provenance"]))
-    details, judged = json.loads(sections["details"]), sections.get("evaluation")
-    evaluation = None if judged is None else Evaluation.from_dict(json.loads(judged))
+    roles = read_roles(from_json(sections["roles"]))
+    arms, judged = len(roles.arms), sections.get("evaluation")
+    provenance = read_provenance(from_json(sections["provenance"]))
+    details = read_details(from_json(sections["details"]), type(model).__name__, arms)
+    evaluation = None if judged is None else Evaluation.from_dict(from_json(judged))
     # A causal forest also has an output for each effect's bias.
-    outputs = len(roles.arms) + (len(roles.arms) - 1 if "paired" in details else 0)
-    return Fitted(
-        roles, *_engine_parts(sections, outputs, others), provenance, {**details}, evaluation
-    )
+    outputs = arms + (arms - 1 if "paired" in details else 0)
+    return Fitted(roles, *_engine_parts(sections, outputs, others), provenance, details, evaluation)

@@ -1,6 +1,5 @@
 """A neural model as sections of a file. Neither saving nor loading needs JAX."""
 
-import json
 from dataclasses import asdict
 from typing import Any
 
@@ -10,9 +9,10 @@ from liftwood.engine.design import Design
 from liftwood.neural import CEVAE, DragonNet, NeuralModel, TARNet
 from liftwood.neural.architecture import Architecture
 from liftwood.neural.latent import Latent
+from liftwood.neural.models import layer_sizes
 from liftwood.neural.network import Networks
 from liftwood.neural.representation import Balanced, Dragon
-from liftwood.storage.container import Sections, as_json
+from liftwood.storage.container import Sections, as_json, from_json
 from liftwood.storage.models import built, described, fitted_sections, read_fitted
 from liftwood.tables import Schema
 
@@ -37,17 +37,22 @@ def to_sections(model: NeuralModel) -> Sections:
 
 
 def from_sections(sections: Sections) -> NeuralModel:
-    stored, network = json.loads(sections["model"]), json.loads(sections["network"])
+    stored, network = from_json(sections["model"]), from_json(sections["network"])
     model = built({**stored, "arguments": _with_tuples(stored["arguments"])}, _KINDS)
     assert isinstance(model, NeuralModel)
     architecture = _ARCHITECTURES[type(model)](**_with_tuples(network["shape"]))
-    schema = Schema.from_dict(json.loads(sections["schema"]))
-    design = Design.from_dict(schema, json.loads(sections["inputs"]))
+    # Scoring holds every unit of a layer for hundreds of rows, however few its weights are.
+    for name in ("trunk_sizes", "head_sizes"):
+        layer_sizes(name, getattr(architecture, name), 0)
+    schema = Schema.from_dict(from_json(sections["schema"]))
+    design = Design.from_dict(schema, from_json(sections["inputs"]))
     weights = np.frombuffer(sections["weights"], _WEIGHT)
     networks = Networks(
         design, architecture, weights.reshape(-1, architecture.size), network["heads"]
     )
-    model._fitted = read_fitted(sections, [networks])
+    model._fitted = read_fitted(model, sections, [networks])
+    if model.fitted_.predictor.ensembles or networks.width != len(model.arms_):
+        raise ValueError("its networks do not match its arms")
     return model
 
 

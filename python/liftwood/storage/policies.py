@@ -1,10 +1,8 @@
 """A policy as sections of a file: its prices, and all the sections of its model."""
 
-import json
-
 from liftwood.policy import Policy
 from liftwood.storage import files
-from liftwood.storage.container import NewerModel, Sections, as_json
+from liftwood.storage.container import NewerModel, Sections, as_json, from_json
 
 #: The model's own section "model" moves here, since that name says what the whole file holds.
 _INNER = "priced_model"
@@ -21,7 +19,7 @@ def to_sections(policy: Policy) -> Sections:
 
 
 def from_sections(sections: Sections) -> Policy:
-    arguments = dict(json.loads(sections["model"])["arguments"])
+    arguments = dict(from_json(sections["model"])["arguments"])
     if arguments.keys() - _ARGUMENTS:
         raise NewerModel("Policy")
     inner = dict(sections)
