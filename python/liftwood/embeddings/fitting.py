@@ -25,6 +25,8 @@ _SLACK_IN_EVENTS = 25
 #: The loss stands still while the vectors grow from their small start. That takes up to about this
 #: many epochs at a learning rate of 1, and they do not count as a lack of progress.
 _WARM_UP = 5.0
+#: In the vectors and biases of all users and items. The engine cannot survive a failed allocation.
+_MOST_NUMBERS = 2_000_000_000
 
 
 def fit(
@@ -39,6 +41,7 @@ def fit(
     tables = [table for table in (logged, uniform) if table is not None]
     users, user_codes = Vocabulary.of([table.users for table in tables])
     items, item_codes = Vocabulary.of([table.items for table in tables])
+    _require_room(len(users) + len(items), settings.factors)
     rewards = np.concatenate([table.rewards for table in tables])
     events = Coded(user_codes, item_codes, rewards, len(logged.rewards) if logged else 0)
     if len(tables) == 2:
@@ -69,6 +72,14 @@ def fit(
         Training(*rows, epochs, losses),
         marks,
     )
+
+
+def _require_room(ids: int, factors: int) -> None:
+    if (numbers := ids * (factors + 1)) > _MOST_NUMBERS:
+        raise LiftwoodError(
+            f"{ids:,} users and items with factors={factors} make {numbers:,} numbers, and a model "
+            f"holds at most {_MOST_NUMBERS:,}. Lower factors, or leave out the rarest ids."
+        )
 
 
 def _check_agreement(events: Coded, columns: Columns) -> None:

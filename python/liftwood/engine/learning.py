@@ -10,7 +10,10 @@ from liftwood.engine import _core
 from liftwood.engine.bins import Binned
 from liftwood.engine.formula import outputs_of
 from liftwood.engine.scoring import Predictor
+from liftwood.errors import LiftwoodError
 from liftwood.progress import progress_bar
+
+_MOST_ROWS = 1 << 28
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +48,15 @@ class Job:
     design_effect: float = 1.0
     #: A category with a level for each row, which follows the other features.
     extra_feature: NDArray[np.uint8] | None = None
+
+
+def require_boostable(rows: int) -> None:
+    """The engine would refuse too, but only after the minutes that binning them takes."""
+    if rows > _MOST_ROWS:
+        raise LiftwoodError(
+            f"There are {rows:,} rows, and a model that boosts takes at most {_MOST_ROWS:,}. "
+            "Fit on a sample of them, or in shards with spark.fit."
+        )
 
 
 def learn(

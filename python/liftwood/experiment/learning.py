@@ -7,6 +7,7 @@ import numpy as np
 from liftwood import arguments
 from liftwood.engine import Binned, CrossFit, Recipe, Task
 from liftwood.engine.crossfit import remembered
+from liftwood.engine.learning import require_boostable
 from liftwood.experiment.arms import against_the_rest
 from liftwood.experiment.columns import Floats
 from liftwood.experiment.joint_test import check_jointly
@@ -55,6 +56,7 @@ def cross_fit(
     most_bins: int = MOST_BINS,
 ) -> CrossFit:
     """Models of the same experiment share its bins, and with the same seed its folds and fits."""
+    require_boostable(len(experiment))
     # A small table cannot spare a quarter of its rows, and more folds cost it little.
     usual = 10 if len(experiment) < _FEW_ROWS else 4
     count = usual if folds is None else arguments.whole_number("n_folds", folds, 2, 100)

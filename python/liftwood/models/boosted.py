@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from liftwood import arguments
 from liftwood.engine import Binned, Census, Predictor, Recipe
 from liftwood.engine.formula import outputs_of
-from liftwood.engine.learning import Job, learn
+from liftwood.engine.learning import Job, learn, require_boostable
 from liftwood.engine.numbers import standard_error
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, as_series, finite_numbers, require_complete
@@ -110,6 +110,7 @@ class Boosting(Estimator[Boosted]):
             "validation_fraction", or_default(self.validation_fraction, 0.1), 0, 1, "()"
         )
         most_bins = arguments.whole_number("max_bins", self.max_bins, 2, 255)
+        require_boostable(len(targets))
         counted = _read_weights(weights, len(targets))
         source, groups = scan(data), np.zeros(len(targets), dtype=np.uint8)
         rows = Binned.of(

@@ -17,6 +17,8 @@ from liftwood.models.grown import GrownModel
 from liftwood.models.growth import Growth
 
 MOST_TREES = 100_000
+# The scorer keeps up to 4 KB for each arm of each tree, however small the tree is.
+_MOST_TREES_TIMES_ARMS = 1_000_000
 # The share of distinct rows in a full bootstrap.
 _USUAL_SHARE = 0.632
 _PREFERRED_CHILD_SHARE = 0.05
@@ -86,6 +88,15 @@ class UpliftForest(GrownModel):
             usual = [None, leaf, max(root, min(math.ceil(features / 2), root + 20))]
         given = super()._sizes(experiment)
         return [auto if size == "auto" else size for size, auto in zip(given, usual, strict=True)]
+
+    def _checked(self, experiment: Experiment) -> tuple[ForestSettings, int]:
+        settings, most_bins = super()._checked(experiment)
+        if settings.trees * (arms := len(experiment.arms)) > _MOST_TREES_TIMES_ARMS:
+            raise LiftwoodError(
+                f"Trees times arms can be at most {_MOST_TREES_TIMES_ARMS:,}. With {arms} arms, "
+                f"lower n_estimators to {_MOST_TREES_TIMES_ARMS // arms:,}."
+            )
+        return settings, most_bins
 
     def _rows_of_forest(self, experiment: Experiment) -> int:
         return len(experiment)

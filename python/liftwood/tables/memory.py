@@ -21,9 +21,9 @@ def to_frame(source: Any) -> pl.DataFrame:
     if sparse and sparse.issparse(source):
         if math.prod(source.shape) > _MOST_SPARSE_CELLS:
             raise LiftwoodError(
-                f"A sparse matrix of shape {source.shape} is too large to make dense unasked. "
-                "Pass categories as they are, without one-hot encoding, or make it dense "
-                "yourself with sparse_output=False or .toarray()."
+                f"A sparse matrix of shape {source.shape} is too large to make dense unasked: the "
+                f"limit is {_MOST_SPARSE_CELLS:,} cells. Pass categories without one-hot encoding, "
+                "or make it dense yourself with sparse_output=False or .toarray()."
             )
         source = source.toarray()
     with reading():
