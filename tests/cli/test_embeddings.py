@@ -71,3 +71,9 @@ def test_bad_input_changes_no_file(run, arguments, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert message in run(*arguments, status=2).err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_faulty_test_file_is_refused_before_the_fit(run, monkeypatch):
+    WORLD.test.drop("reward").write_csv("test.csv")
+    monkeypatch.delattr(CausE, "fit")
+    assert "'reward'" in run(*FIT, "--test", "test.csv", "-o", "new.lw", status=2).err

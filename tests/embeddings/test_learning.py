@@ -100,8 +100,11 @@ def test_propensity_weights_undo_a_selection_on_the_reward():
 
     assert mean(method="sp2v") == pytest.approx(0.5, abs=0.02)
     assert mean("p", method="wsp2v") == pytest.approx(0.2, abs=0.02)
-    # The weights 1.6 and 0.4 become 1 and 0.4.
-    assert mean("p", method="wsp2v", max_weight=1) == pytest.approx(0.4 / 1.4, abs=0.02)
+    # The weights 1.6 and 0.4 become 1.2 and 0.8.
+    assert mean("p", method="wsp2v", max_weight=1.2) == pytest.approx(0.4, abs=0.02)
+    assert mean("p", method="wsp2v", max_weight=1) == pytest.approx(0.5, abs=0.02)
+    log[0, "p"] = 1e-12
+    assert mean("p", method="wsp2v") == pytest.approx(0.2, abs=0.02)
 
 
 def test_early_stopping_keeps_the_best_epoch_of_a_fit_that_overfits(small):

@@ -79,9 +79,9 @@ def test_a_diverging_fit_is_refused_and_the_last_one_kept(small, reward_type, le
 
 
 def test_training_rows_judge_nothing(small, model):
-    with pytest.raises(LiftwoodError, match="test table is one that the model was fitted"):
+    with pytest.raises(LiftwoodError, match="test table is, includes or is part of a table"):
         model.evaluate(small.uniform.reverse())
-    with pytest.raises(LiftwoodError, match="validation table is one"):
+    with pytest.raises(LiftwoodError, match="validation table is, includes"):
         CausE().fit(small.logged, small.uniform, validation=small.uniform)
 
 

@@ -186,9 +186,21 @@ def _weights(events: Coded, propensities: Floats | None, cap: float | None) -> F
     if propensities is None:
         shown = events.items[: events.logged]
         propensities = np.bincount(shown)[shown].astype(np.float64)
-    ratios = propensities.min() / propensities
     weights = np.ones(len(events.items))
-    weights[: events.logged] = np.minimum(ratios / ratios.mean(), cap)
+    weights[: events.logged] = _capped(propensities.min() / propensities, cap)
+    return weights
+
+
+def _capped(ratios: Floats, cap: float) -> Floats:
+    """With mean 1 after the cap, or one event with a tiny propensity would silence the rest."""
+    weights, is_free = np.full(len(ratios), cap), np.ones(len(ratios), np.bool_)
+    while count := np.count_nonzero(is_free):
+        left = len(ratios) - cap * (len(ratios) - count)
+        scaled = ratios[is_free] / ratios[is_free].mean() * (left / count)
+        if scaled.max() <= cap:
+            weights[is_free] = scaled
+            break
+        is_free[is_free] = scaled <= cap
     return weights
 
 

@@ -25,19 +25,23 @@ class Quality(Result):
     @classmethod
     def of(cls, fitted: Fitted, test: Events, scores: Singles, k: int) -> "Quality":
         rewards, predicted, scale = test.rewards, fitted.predictions(scores), fitted.scale
-        has_two_values, has_chances = is_binary(rewards), scale is not None and scale.is_binary
-        if has_chances and not has_two_values:
+        has_flags, has_chances = is_binary(rewards), scale is not None and scale.is_binary
+        if has_chances and not has_flags:
             raise LiftwoodError(
                 "The model learnt from rewards of 0 and 1, but the test table has others. "
                 "Measure both alike."
             )
+        low, high = rewards.min(), rewards.max()
+        # Ratings may be judged by how they rank likes and dislikes, but do not predict those.
+        is_alike = scale is not None and not (has_flags and (scale.low < 0 or scale.high > 1))
+        has_two_values = bool(((rewards == low) | (rewards == high)).all())
         return cls(
             rows=len(rewards),
             k=k,
-            mse_lift=None if scale is None else metrics.mse_lift(rewards, predicted),
+            mse_lift=metrics.mse_lift(rewards, predicted) if is_alike else None,
             nll_lift=metrics.nll_lift(rewards, predicted) if has_chances else None,
-            auc=metrics.auc(rewards, scores) if has_two_values else None,
-            ndcg=metrics.ndcg(rewards, scores, test.users, k) if rewards.min() >= 0 else None,
+            auc=metrics.auc(rewards > low, scores) if has_two_values else None,
+            ndcg=metrics.ndcg(rewards, scores, test.users, k) if low >= 0 else None,
         )
 
     def to_dict(self) -> dict[str, Any]:

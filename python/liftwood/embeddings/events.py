@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from liftwood.embeddings.ids import Codes, checked_ids, in_cache
+from liftwood.embeddings.ids import checked_ids
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment.columns import Floats, finite_numbers
 from liftwood.tables import Frame, Rows, collect, column, require_columns, scan
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -69,26 +67,6 @@ def read_events(
             f"{impossible:,} of {len(chances):,} rows. Correct those values, or drop those rows."
         )
     return Events(users, items, rewards, chances)
-
-
-def fingerprint(users: Codes, items: Codes, rewards: Floats) -> int:
-    """The same for the same events in any order. The arithmetic wraps around."""
-    total = 0
-    for part in in_cache(len(users)):
-        keys = (users[part] * _ODD + items[part]) * _ODD + (rewards[part].view(np.uint64) >> 32)
-        total += int(np.dot(keys, keys))
-    return total % 2**64
-
-
-def require_unused(users: Codes, items: Codes, rewards: Floats, used: list[int], what: str) -> int:
-    """Refuse a table that a fit has seen, or else give its fingerprint."""
-    found = fingerprint(users, items, rewards)
-    if found in used:
-        raise LiftwoodError(
-            f"The {what} is one that the model was fitted or stopped on, where even noise looks "
-            "well predicted. Give other uniform events."
-        )
-    return found
 
 
 def is_binary(rewards: Floats) -> bool:

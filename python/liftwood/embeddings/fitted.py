@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from liftwood.embeddings.events import Columns
 from liftwood.embeddings.ids import Codes, Vocabulary
+from liftwood.embeddings.traces import Trace
 from liftwood.engine import _core
 from liftwood.engine.numbers import reach_of
 from liftwood.experiment.columns import Floats
@@ -96,7 +97,7 @@ class Fitted:
     logged_rewards: Floats | None
     training: Training
     #: Of the tables that the fit has seen.
-    fingerprints: list[int]
+    traces: list[Trace]
 
     def predictions(self, scores: Singles) -> Floats:
         return scores.astype(np.float64) if self.scale is None else self.scale.rewards(scores)

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from liftwood.embeddings.course import Coded, Course, plan
-from liftwood.embeddings.events import Columns, Events, fingerprint, is_binary, require_unused
+from liftwood.embeddings.events import Columns, Events, is_binary
 from liftwood.embeddings.fitted import Fitted, Scale, Singles, Training, Vectors
 from liftwood.embeddings.ids import Vocabulary
 from liftwood.embeddings.metrics import concordance
 from liftwood.embeddings.settings import Settings
+from liftwood.embeddings.traces import Trace, require_unused
 from liftwood.engine import _core
 from liftwood.errors import LiftwoodError, warn
 from liftwood.experiment.columns import Floats
@@ -48,12 +49,17 @@ def fit(
         _check_agreement(events, columns)
     scale = _scale(rewards, columns.reward, settings)
     parts = (slice(events.logged), slice(events.logged, None))
-    marks = [fingerprint(user_codes[part], item_codes[part], rewards[part]) for part in parts]
+    traces = [
+        Trace.of(user_codes[part], item_codes[part], rewards[part])
+        for part in parts
+        if rewards[part].size
+    ]
     held = None
     if validation is not None:
         held = Coded(users.codes(validation.users), items.codes(validation.items), validation[2], 0)
         _check_validation(held, scale, (len(users), len(items)))
-        marks.append(require_unused(*held[:3], marks, "validation table"))
+        require_unused(*held[:3], traces, "validation table")
+        traces.append(Trace.of(*held[:3]))
     elif settings.early_stopping:
         events, held = _held_out(events, settings)
     propensities = logged.propensities if logged else None
@@ -70,7 +76,7 @@ def fit(
         None if settings.only_ranks else scale,
         _logged_rewards(events, len(users), scale) if has_gains else None,
         Training(*rows, epochs, losses),
-        marks,
+        traces,
     )
 
 

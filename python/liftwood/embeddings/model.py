@@ -9,11 +9,12 @@ import polars as pl
 from liftwood import arguments
 from liftwood.embeddings import fitting
 from liftwood.embeddings.evaluation import Quality
-from liftwood.embeddings.events import Columns, Events, read_events, read_pairs, require_unused
+from liftwood.embeddings.events import Columns, Events, read_events, read_pairs
 from liftwood.embeddings.fitted import Fitted, Singles, Training
 from liftwood.embeddings.ids import Codes, Vocabulary
 from liftwood.embeddings.recommending import recommend, warn_of_unseen
 from liftwood.embeddings.settings import Settings
+from liftwood.embeddings.traces import require_unused
 from liftwood.errors import LiftwoodError
 from liftwood.experiment.columns import Floats
 from liftwood.models.trainable import Trainable
@@ -159,7 +160,7 @@ class CausE(Trainable[Fitted]):
         k = arguments.count("k", k)
         events = read_events(test, self.fitted_.columns, "test table", "Give held-out events.")
         codes = self._codes(events.users, events.items)
-        require_unused(*codes, events.rewards, self.fitted_.fingerprints, "test table")
+        require_unused(*codes, events.rewards, self.fitted_.traces, "test table")
         return Quality.of(self.fitted_, events, self._scores(*codes), k)
 
     def user_vectors(self) -> pl.DataFrame:

@@ -1,6 +1,8 @@
 """Each user's best items."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from datetime import date, time, timedelta
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -78,13 +80,13 @@ def _read_users(fitted: Fitted, users: Any) -> tuple[pl.Series, bool]:
     name, is_lazy = fitted.columns.user, False
     if users is None:
         return fitted.users.ids, False
-    if isinstance(users, list | tuple | range | set) or getattr(users, "ndim", None) == 1:
-        listed = list(users) if isinstance(users, range | set) else users
+    if isinstance(users, Number | date | time | timedelta | bytes) or _is_an_id(fitted, users):
+        users = [users]
+    if isinstance(users, list | tuple | range | Set) or getattr(users, "ndim", None) == 1:
+        listed = list(users) if isinstance(users, range | Set) else users
         ids = as_series(listed, "users", len(listed))
     elif isinstance(users, pl.Series):
         ids = users
-    elif isinstance(users, int | np.integer) or _is_an_id(fitted, users):
-        ids = pl.Series([users])
     else:
         frame = select(scan(users, keep=[name]), {"user": name})
         is_lazy = isinstance(frame, pl.LazyFrame)

@@ -12,20 +12,20 @@ _GOLDEN_GAP = np.uint64(0x9E3779B97F4A7C15)
 _TEXTS_AT_ONCE = 1 << 14
 
 
-def _mixed(values: Hashes) -> Hashes:
+def mixed(values: Hashes) -> Hashes:
     """The SplitMix64 finaliser, which maps different inputs to different outputs."""
-    mixed = values ^ (values >> np.uint64(30))
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(27)
-    mixed *= np.uint64(0x94D049BB133111EB)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
+    bits = values ^ (values >> np.uint64(30))
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return bits
 
 
 def random_keys(count: int, seed: int) -> Hashes:
     """`count` different keys in a random order."""
-    start = _mixed(np.array([seed], dtype=np.uint64))
-    return _mixed(np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN_GAP + start)
+    start = mixed(np.array([seed], dtype=np.uint64))
+    return mixed(np.arange(1, count + 1, dtype=np.uint64) * _GOLDEN_GAP + start)
 
 
 def hash_ids(ids: pl.Series) -> Hashes:
@@ -41,7 +41,7 @@ def hash_ids(ids: pl.Series) -> Hashes:
         parts += [_hash_texts(texts.slice(start, _TEXTS_AT_ONCE)) for start in starts]
     values = np.concatenate(parts) + _GOLDEN_GAP
     # One mix alone could be run backwards to give the id.
-    return _mixed(values) + _mixed(~values)
+    return mixed(values) + mixed(~values)
 
 
 def _bits(integers: pl.Series) -> Hashes:

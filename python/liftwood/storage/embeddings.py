@@ -12,6 +12,7 @@ from liftwood.embeddings import CausE
 from liftwood.embeddings.events import Columns
 from liftwood.embeddings.fitted import Fitted, Scale, Training, Vectors
 from liftwood.embeddings.ids import Vocabulary
+from liftwood.embeddings.traces import Trace
 from liftwood.evaluation.saved import restored
 from liftwood.storage.container import Sections, as_json, from_json
 from liftwood.storage.models import built, described
@@ -30,7 +31,7 @@ def to_sections(model: CausE) -> Sections:
         "intercept": fitted.vectors.intercept,
         "scale": None if fitted.scale is None else asdict(fitted.scale),
         "training": asdict(fitted.training),
-        "fingerprints": fitted.fingerprints,
+        "traces": list(map(asdict, fitted.traces)),
     }
     sections = {
         "model": as_json(described(model, _KINDS)),
@@ -63,7 +64,7 @@ def from_sections(sections: Sections) -> Any:
         scale,
         _numbers(sections, "logged_rewards", len(users) + 1, _DOUBLE) if has_gains else None,
         restored(Training, details["training"]),
-        restored(list[int], details["fingerprints"]),
+        restored(list[Trace], details["traces"]),
     )
     return model
 

@@ -11,6 +11,7 @@ from liftwood.cli import options
 from liftwood.cli.models import check_model_path
 from liftwood.cli.options import Keywords
 from liftwood.embeddings import CausE, settings
+from liftwood.embeddings.events import Columns, read_events
 from liftwood.embeddings.ids import as_text, in_one_type
 from liftwood.errors import LiftwoodError
 from liftwood.evaluation import display
@@ -87,6 +88,8 @@ def fit(
     sources = [logged, uniform, validation, test]
     check_model_path(output, [file for paths in sources if paths for file in source_files(paths)])
     log, sample, held, unseen = (_scanned(paths, [user, item], read) for paths in sources)
+    if unseen is not None:  # A fault in it should not cost a whole fit.
+        read_events(unseen, Columns(user, item, reward), "test table", "Leave --test out.")
     model = CausE(**params).fit(
         log, sample, validation=held, user=user, item=item, reward=reward, propensity=propensity
     )
