@@ -64,6 +64,25 @@ def test_effects_that_vary_with_compliance_are_those_of_taking(design, roles):
     assert np.sqrt(np.mean((effects - 1 - table["x"].to_numpy()) ** 2)) < 0.2
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_with_wide_outcomes_do_not_shape_the_effects(seed):
+    table = draw(8000)
+    wild = np.exp(2 * table["x"].to_numpy() + np.random.default_rng(seed).normal(size=8000))
+    table = table.with_columns(y=pl.col("took") + wild)
+    model = DRIVLearner("took").fit(experiment_of(table))
+    assert model.predict_array(table.filter(pl.col("x") < 0)).std() < 0.05
+
+
+def test_weights_that_favour_an_arm_leave_the_intervals_as_they_were(small):
+    plain, weighted = (
+        DRIVLearner("took").fit(experiment_of(small.with_columns(w=w), weight="w"))
+        for w in (pl.lit(1), 5 - 4 * pl.col("z"))
+    )
+    for name in ("compliance_", "average_effect_"):
+        expected = getattr(plain, name)["1"].stderr
+        assert getattr(weighted, name)["1"].stderr == pytest.approx(expected, rel=0.05)
+
+
 def test_several_offers_by_flag_or_by_name():
     table = draw(9000, arms=3).with_columns(got=pl.col("z") * pl.col("took"))
     flagged, named = (

@@ -161,3 +161,28 @@ def test_what_has_no_answer_is_refused_by_name(columns, options, message):
 def test_too_few_rows_are_refused():
     with pytest.raises(lw.LiftwoodError, match="3 rows are too few"):
         fitted(TABLE.head(3))
+
+
+@pytest.mark.parametrize(
+    ("z", "cluster"),
+    [
+        (pl.int_range(600) == 5, None),
+        (pl.when(pl.int_range(600) == 5).then(1e6).otherwise("z"), None),
+        (pl.col("school") == 3, "school"),
+        (pl.col("school") < 30, "merged"),
+    ],
+    ids=["one row", "an extreme row", "one cluster", "one large cluster"],
+)
+def test_an_instrument_that_rests_on_one_draw_is_refused(z, cluster):
+    table = TABLE.with_columns(z=z, merged=pl.col("school").clip(29))
+    with pytest.raises(lw.LiftwoodError, match="rests on a single"):
+        fitted(table, cluster=cluster)
+
+
+def test_an_instrument_that_rests_on_few_rows_gets_their_degrees_of_freedom():
+    table = TABLE.with_columns(z=pl.int_range(600) < 5).with_columns(
+        d=pl.col("d") + 50 * pl.col("z")
+    )
+    with pytest.warns(lw.LiftwoodWarning, match="amounts to 5 rows"):
+        found = fitted(table)
+    assert (found.high - found.value) / found.stderr == pytest.approx(stats.t.ppf(0.975, 4), 0.02)

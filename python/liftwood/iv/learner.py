@@ -1,6 +1,6 @@
 """Each row's effect of taking an offer, where the offer was assigned but taking it was a choice."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,12 @@ from liftwood.metrics.policy import Mean
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
+from liftwood.models.nuisance import ADDITIVE
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1
+# No row counts as having less than this part of the usual noise.
+_LEAST_NOISE = 0.1
 _LEVEL = 0.95
 
 
@@ -114,11 +117,15 @@ class _Wald:
         cls, experiment: Experiment, arm: int, takes: Floats, means: list[Fit], uptakes: list[Fit]
     ) -> "_Wald":
         codes, chances = experiment.arm_codes, experiment.chances
+        weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
+        # Each arm stands for all the rows, even where the weights favour one.
+        totals = np.bincount(codes, weights / experiment.propensities)
+        stands_for = (weights.sum() / totals)[codes] / experiment.propensities
 
         def scores(values: Floats, fits: list[Fit]) -> Floats:
             control, treated = (
                 fits[side].predictions
-                + (codes == side) * (values - fits[side].predictions) / experiment.propensities
+                + (codes == side) * (values - fits[side].predictions) * stands_for
                 for side in (0, arm)
             )
             return np.asarray(treated - control)
@@ -130,7 +137,7 @@ class _Wald:
             scores(takes, uptakes),
             uptakes[arm].predictions - uptakes[0].predictions,
             1 / (1 / chances[0] + 1 / chances[arm]) if is_estimated else np.ones(1),
-            np.ones(len(codes)) if experiment.weights is None else experiment.weights,
+            weights,
         )
 
     @property
@@ -151,14 +158,31 @@ class _Wald:
         """
         least = _LEAST_COMPLIANCE * self.compliance.value
         compliance = np.maximum(self.expected_compliance, least)
+        weights = self.weights * self.precisions * compliance**2
+        steadied = weights / self._noise(folds) ** 2
 
-        def corrected(guess: Floats | float) -> Task:
+        def corrected(guess: Floats | float, is_crossed: bool) -> Task:
             targets = guess + (self.on_outcome - self.on_taking * guess) / compliance
-            return Task(learner, targets, self.weights * self.precisions * compliance**2)
+            return Task(learner, targets, steadied, is_crossed=is_crossed)
 
-        (first,) = folds.fit(replace(corrected(self.average.value), is_crossed=True))
-        (second,) = folds.fit(corrected(first.predictions))
-        return second.term
+        (first,) = folds.fit(corrected(self.average.value, True))
+        (second,) = folds.fit(task := corrected(first.predictions, False))
+        # Noisy rows say less about how effects vary, but count in full for their level.
+        gap = np.average(task.targets - second.predictions, weights=weights)
+        return second.term + constant(float(gap))
+
+    def _noise(self, folds: CrossFit) -> Floats:
+        """How large the errors of rows like each one are, as a multiple of the usual size.
+
+        Without it, the few rows with the widest outcomes would shape the effects of all.
+        """
+        sizes = np.abs(self.on_outcome - self.on_taking * self.average.value)
+        sizes *= np.sqrt(self.precisions)
+        if not (usual := np.average(sizes, weights=self.weights)):
+            return np.ones(len(sizes))
+        logs = np.log(sizes / usual + _LEAST_NOISE)
+        (fit,) = folds.fit(Task(ADDITIVE, logs, self.weights, is_crossed=True))
+        return np.exp(fit.predictions)
 
 
 def _require_strength(compliance: Estimate, taken: str, arm: str) -> None:

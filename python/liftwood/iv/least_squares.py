@@ -1,8 +1,9 @@
 """Two-stage least squares, with the controls taken out of everything else first."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 import polars as pl
@@ -22,6 +23,8 @@ from liftwood.metrics.intervals import student_quantile
 from liftwood.tables import Rows, scan
 
 _FEW_CLUSTERS = 20
+_FEW_DRAWS = 10
+_MOST_LEVERAGE = 0.9
 _UNRELATED = 1e-24
 
 
@@ -88,6 +91,7 @@ def two_stage_least_squares(
         shares,
         None if cluster is None else _clusters(table[cluster]),
     )
+    _require_draws(stages, instruments, cluster)
     result = InstrumentedEffect(
         **stages.effect(outcomes.spread / amounts.spread, level),
         level=level,
@@ -112,6 +116,8 @@ class _Stages:
     #: With the constant.
     control_count: int
     clusters: Codes | None
+    #: Of the rows' shares: the constant, of length 1.
+    roots: Floats
 
     @classmethod
     def of(
@@ -143,7 +149,7 @@ class _Stages:
         for rows, block in blocks([every[at] for at in held + others], roots):
             left[:, rows] = block[len(held) :] - slopes.T @ block[: len(held)]
         basis = np.linalg.solve(np.linalg.cholesky(left[:-2] @ left[:-2].T), np.eye(len(left) - 2))
-        stages = cls(basis @ left[:-2], left[-2], left[-1], len(held) + 1, clusters)
+        stages = cls(basis @ left[:-2], left[-2], left[-1], len(held) + 1, clusters, roots)
         if np.square(stages.instruments @ stages.amounts).sum() < _UNRELATED:
             raise LiftwoodError(
                 f"The instruments {quoted(dict.fromkeys(each.column for each in instruments))} "
@@ -159,9 +165,9 @@ class _Stages:
         value = float(moved @ self.outcomes) / strength
         errors, unmoved = self.outcomes - value * self.amounts, self.amounts - moved
         spare, first_spare = rows - self.control_count - 1, rows - self.control_count - count
-        freedom = spare if self.clusters is None else int(self.clusters.max())
+        freedom = spare if self.clusters is None else self.draws - 1
         stderr = math.sqrt(self._variance(moved * errors, spare)) / strength
-        margin = stderr * student_quantile((1 - level) / 2, freedom)
+        margin = stderr * student_quantile((1 - level) / 2, min(freedom, self.leverage[1]))
         low, high = value - margin, value + margin
         robust_f = _ratio(strength, self._variance(self.instruments * unmoved, first_spare))
         if robust_f < WEAK_BELOW and stderr:
@@ -178,6 +184,22 @@ class _Stages:
             "classical_first_stage_f": _ratio(strength / count, unmoved @ unmoved / first_spare),
         }
 
+    @property
+    def draws(self) -> int:
+        return len(self.amounts) if self.clusters is None else int(self.clusters.max()) + 1
+
+    @cached_property
+    def leverage(self) -> tuple[float, float]:
+        """The most that one draw settles its own fitted value, and the error's degrees of freedom.
+
+        The robust error rests on the residuals of the draws in which the instruments differ most.
+        """
+        moved = self.instruments @ self.amounts @ self.instruments
+        moved /= math.sqrt(moved @ moved)
+        own, level, both = self._by_draw(np.array([moved**2, self.roots**2, moved * self.roots]))
+        most = ((own + level) / 2 + np.hypot((own - level) / 2, both)).max()
+        return float(most), max(1 / float(np.square(own).sum()) - 1, 1)
+
     def _by_draw(self, scores: Floats) -> Floats:
         if self.clusters is None:
             return scores
@@ -188,6 +210,21 @@ class _Stages:
         by_draw = self._by_draw(scores)
         rows, draws = len(self.amounts), by_draw.shape[-1]
         return float(np.square(by_draw).sum() * draws / (draws - 1) * (rows - 1) / spare_rows)
+
+
+def _require_draws(stages: _Stages, instruments: Sequence[str], cluster: str | None) -> None:
+    most, freedom = stages.leverage
+    draw = "row" if cluster is None else f"cluster of {cluster!r}"
+    if most > _MOST_LEVERAGE:
+        raise LiftwoodError(
+            f"What {quoted(instruments)} can tell rests on a single {draw}, so nothing shows how "
+            "results vary. Check for an extreme value or weight, or add rows in which it differs."
+        )
+    if freedom < _FEW_DRAWS and (cluster is None or stages.draws >= _FEW_CLUSTERS):
+        warn(
+            f"What {quoted(instruments)} can tell rests on what amounts to {freedom + 1:.0f} "
+            f"{'rows' if cluster is None else 'clusters'}, so the interval and F are rough."
+        )
 
 
 def _ratio(signal: float, noise: float) -> float:
