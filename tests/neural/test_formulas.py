@@ -58,7 +58,8 @@ def test_the_fixed_draws_of_cevae_agree_with_plain_sampling(is_binary):
     guess = net.outcome_guess(np, weights, shared)[w, rows, 0]
     spread = np.exp(4 * np.tanh(weights["guess_spreads"][w, 0] / 4))
     y = rng.random(count) < expit(guess) if is_binary else rng.normal(guess, spread)
-    posterior = net.encoder(np, weights, np.column_stack([shared, y]))[w, rows]
+    news = y - (expit(guess) if is_binary else guess)
+    posterior = net.encoder(np, weights, np.column_stack([shared, news]))[w, rows]
     z = rng.normal(posterior[:, :2], np.exp(4 * np.tanh(posterior[:, 2:] / 4)))
     outputs = net.heads(np, weights, z)[..., 0]
     sampled = expit(outputs) if is_binary else outputs

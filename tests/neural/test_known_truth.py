@@ -92,6 +92,21 @@ def test_cevae_sees_through_noisy_proxies_better_than_adjusting_for_them(experim
     assert latent == pytest.approx(1, abs=0.35)
 
 
+def test_cevae_does_not_take_a_large_effect_for_confounding(confounded, experiment_of):
+    table = confounded().with_columns(y=pl.col("y") + 10 * pl.col("arm"))
+    model = CEVAE().fit(experiment_of(table, propensity="estimate"))
+    assert model.predict_array(table).mean() == pytest.approx(10 + table["effect"].mean(), abs=0.15)
+
+
+def test_dragonnet_gives_no_propensities_once_given_ones_have_balanced_the_arms(
+    confounded, experiment_of
+):
+    table = confounded(300).filter(pl.col("chance").is_between(0.1, 0.9))
+    model = DragonNet(n_networks=1, max_epochs=1)
+    with pytest.raises(lw.LiftwoodError, match="Use the given ones"):
+        model.fit(experiment_of(table, propensity={1: "chance"})).predict_propensities(table)
+
+
 def test_given_propensities_adjust_for_what_the_features_lack(confounded, experiment_of):
     table = confounded(4000).filter(pl.col("chance").is_between(0.1, 0.9))
     given = experiment_of(table, features=["x1", "x2"], propensity={1: "chance"})

@@ -56,7 +56,11 @@ class Latent(Architecture):
 
     @property
     def encoder(self) -> Stack:
-        """q(z | x, arm, y), as means and log spreads."""
+        """q(z | x, arm, y), as means and log spreads.
+
+        It reads y less its guess. From y itself, z would take up part of the arm's effect, which
+        would then pass for confounding.
+        """
         sizes = (self.trunk_sizes[-1] + 1, self.trunk_sizes[-1], 2 * self.latent_size)
         return Stack("encoder", sizes, self.arms)
 
@@ -99,9 +103,13 @@ class Latent(Architecture):
 
     def loss(self, xp: Namespace, weights: Weights, batch: Batch, terms: Terms) -> Array:
         """The negative of the evidence's lower bound and of the two guesses' log-likelihoods."""
+        from jax.lax import stop_gradient
+
         x, flags, y = batch.x, batch.flags, batch.y
         shared = self.represent(xp, weights, x)
-        posteriors = self.encoder(xp, weights, xp.concatenate([shared, y[:, None]], axis=1))
+        guesses = self.outcome_guess(xp, weights, shared)
+        news = y - self.mean_of(xp, stop_gradient(own(guesses[..., 0], flags)))
+        posteriors = self.encoder(xp, weights, xp.concatenate([shared, news[:, None]], axis=1))
         centres, log_spreads = self._halves(xp, (posteriors * flags[..., None]).sum(axis=0))
         z = centres + xp.exp(log_spreads) * batch.noise
         divergence = (centres**2 + xp.exp(2 * log_spreads) - 1) / 2 - log_spreads
@@ -112,9 +120,7 @@ class Latent(Architecture):
         of_features += terms["is_flag"] * cross_entropy(xp, of_x, x > terms["midpoints"])
         by_arm = (
             self._surprise(xp, self.heads(xp, weights, z), weights["outcome_spreads"], y)
-            + self._surprise(
-                xp, self.outcome_guess(xp, weights, shared), weights["guess_spreads"], y
-            )
+            + self._surprise(xp, guesses, weights["guess_spreads"], y)
             - log_softmax(xp, self.arm_guess(xp, weights, shared))
         )
         if self.is_confounded:
@@ -147,10 +153,11 @@ class Latent(Architecture):
         for one, other in zip(*xp.split(weights["draws"], 2), strict=True):
             if self.is_binary:
                 # Both values are tried equally often, and weighted by their chances.
-                y, share = xp.full_like(guess, one[0] > 0), 2 * sigmoid(xp, xp.sign(one[0]) * guess)
+                share = 2 * sigmoid(xp, xp.sign(one[0]) * guess)
+                news = xp.sign(one[0]) * (1 - share / 2)
             else:
-                y, share = guess + spread * one[0], xp.ones_like(guess)
-            posterior = self.encoder(xp, weights, xp.concatenate([shared, y], axis=-1), arm)
+                news, share = xp.full_like(guess, spread[0] * one[0]), xp.ones_like(guess)
+            posterior = self.encoder(xp, weights, xp.concatenate([shared, news], axis=-1), arm)
             centres, log_spreads = self._halves(xp, posterior)
             for draw in (one, other):
                 outputs = self.heads(xp, weights, centres + xp.exp(log_spreads) * draw[1:])

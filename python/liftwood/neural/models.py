@@ -83,7 +83,9 @@ class NeuralModel(UpliftModel):
     def _weighted(self, sample: Sample) -> Sample:
         return sample
 
-    def _details(self, networks: Networks, sample: Sample) -> dict[str, Any]:
+    def _details(
+        self, experiment: Experiment, networks: Networks, sample: Sample
+    ) -> dict[str, Any]:
         return {}
 
     def _fit(self, experiment: Experiment) -> Fitted:
@@ -117,7 +119,7 @@ class NeuralModel(UpliftModel):
         spread = constant(sample.spread)
         outputs = [control * spread + constant(sample.centre)]
         outputs += [(arm - control) * spread for arm in treated]
-        details = {"losses": trained.losses, **self._details(networks, sample)}
+        details = {"losses": trained.losses, **self._details(experiment, networks, sample)}
         return Fitted.of(experiment, Predictor.of(rows.binning, outputs), rows, details)
 
     def _settings(self, rows: int) -> Settings:
@@ -198,8 +200,11 @@ class DragonNet(NeuralModel):
         targeted = arguments.number("targeted_weight", self.targeted_weight, 0, 1e6)
         return Dragon(**shape), {"propensity_weight": chances, "targeted_weight": targeted}
 
-    def _details(self, networks: Networks, sample: Sample) -> dict[str, Any]:
-        return {"average_effects": targeted_effects(networks, sample)}
+    def _details(
+        self, experiment: Experiment, networks: Networks, sample: Sample
+    ) -> dict[str, Any]:
+        is_balanced = experiment.propensity == "given" and not experiment.has_constant_chances
+        return {"average_effects": targeted_effects(networks, sample), "is_balanced": is_balanced}
 
     @property
     def average_effect_(self) -> dict[str, float]:
@@ -214,6 +219,11 @@ class DragonNet(NeuralModel):
 
     def predict_propensities(self, data: Experiment | Rows, keep: Keep = ()) -> Frame:
         """`propensity_<arm>` for every arm, control first."""
+        if self.fitted_.details["is_balanced"]:
+            raise LiftwoodError(
+                "The given propensities weighted the rows until the arms were alike, so the "
+                "network learnt none. Use the given ones, or fit with propensity='estimate'."
+            )
         networks, names = self._networks, [f"propensity_{arm}" for arm in self.arms_]
         assert isinstance(networks.architecture, Dragon)
         compute = partial(networks.of_columns, networks.architecture.chances)
