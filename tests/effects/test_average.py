@@ -224,3 +224,11 @@ def test_intervals_cover_under_confounding():
             found = lw.average_effect(experiment, method)["true"]
             hits[method] += found.low <= 1 <= found.high
     assert all(0.91 <= count / 300 <= 0.985 for count in hits.values()), hits
+
+
+def test_an_arm_may_be_looked_up_as_it_is_in_the_data():
+    rows = pl.DataFrame({"arm": [False, True] * 30, "y": range(60)})
+    found = lw.average_effect(lw.Experiment(rows, treatment="arm", outcome="y"))
+    assert found[True] is found["true"]
+    with pytest.raises(KeyError):
+        found[False]

@@ -10,6 +10,7 @@ from liftwood.evaluation.display import Block, Grid, Prose, Result, Table
 from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
+from liftwood.tables import spell_value
 
 _METHODS = {
     "difference": "the difference in means",
@@ -71,6 +72,12 @@ class AverageEffects(Result, dict[str, Estimate]):
         self.question, self.answers, self.notes = question, answers, notes
         #: `arm`, `feature`, and the standardised difference `before` and `after` weighting.
         self.balance = balance
+
+    def __missing__(self, arm: object) -> Estimate:
+        """An arm may also be given as it is in the data: 1 or True."""
+        if (name := spell_value(arm)) in self:
+            return self[name]
+        raise KeyError(arm)
 
     @property
     def segments(self) -> dict[str, dict[str, Estimate | None]]:
