@@ -25,6 +25,7 @@ _DETAILS: dict[str, Any] = {
     "blend": dict[str, dict[str, float]],
     "losses": list[float],
     "average_effects": list[float | None],
+    "is_balanced": bool,
     "average_effect": dict[str, dict[str, float]],
     "compliance": dict[str, dict[str, float]],
 }
@@ -32,7 +33,7 @@ _DETAILS_OF_KIND = {
     "AutoUplift": {"blend"},
     "DRIVLearner": {"average_effect", "compliance"},
     "TARNet": {"losses"},
-    "DragonNet": {"losses", "average_effects"},
+    "DragonNet": {"losses", "average_effects", "is_balanced"},
     "CEVAE": {"losses"},
 }
 
