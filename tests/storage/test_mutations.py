@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -144,4 +145,11 @@ def test_what_would_fail_later_is_refused_at_once(kind, name, place, value, path
     sections = sections_of(kind)
     write_sections(path, sections | {name: changed(sections[name], place, value)})
     with pytest.raises(lw.LiftwoodError, match="is damaged"):
+        lw.load(path)
+
+
+def test_counts_in_bins_that_do_not_exist_are_refused(path):
+    counts = np.frombuffer(sections_of("cevae")["bin_counts"], "<u4").reshape(3, -1)
+    write_sections(path, sections_of("cevae") | {"bin_counts": counts[:, ::-1].tobytes()})
+    with pytest.raises(lw.LiftwoodError, match="bins that it does not have"):
         lw.load(path)

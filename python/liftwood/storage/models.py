@@ -140,6 +140,9 @@ def _engine_parts(
     rows = counts.sum(axis=1, dtype=np.int64)
     if not 0 < rows.min() == rows.max() <= MOST_ROWS:
         raise ValueError("its features disagree on the number of training rows")
+    features = zip(schema.features, predictor.binning.bins.edges(), counts, strict=True)
+    if any(own[len(edges) + 2 :].any() for it, edges, own in features if not it.is_category):
+        raise ValueError("it counts training rows in bins that it does not have")
     return predictor, counts
 
 
