@@ -2,13 +2,15 @@
 
 use liftwood_core::bins::{self, Column, Edges, Kind, Matrix, Values};
 use liftwood_core::stored::Stored;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2};
+use numpy::{
+    IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyReadwriteArray2,
+};
 use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::call::{optional, refusal, run};
 
-#[derive(FromPyObject)]
 pub enum PyValues<'py> {
     F32(PyReadonlyArray1<'py, f32>),
     F64(PyReadonlyArray1<'py, f64>),
@@ -16,6 +18,23 @@ pub enum PyValues<'py> {
     I64(PyReadonlyArray1<'py, i64>),
     U64(PyReadonlyArray1<'py, u64>),
     Bins(PyReadonlyArray1<'py, u8>),
+}
+
+/// Not derived, since that would word an error for each type that an array turns out not to have.
+impl<'py> FromPyObject<'_, 'py> for PyValues<'py> {
+    type Error = PyErr;
+
+    fn extract(array: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        macro_rules! either {
+            ($($variant:ident $element:ty),*) => {$(
+                if let Ok(typed) = array.cast::<PyArray1<$element>>() {
+                    return Ok(Self::$variant(typed.try_readonly()?));
+                }
+            )*};
+        }
+        either!(F32 f32, F64 f64, I32 i32, I64 i64, U64 u64, Bins u8);
+        Err(PyTypeError::new_err("a column must be a 1-D array of numbers or bins"))
+    }
 }
 
 pub type PyColumn<'py> = (PyValues<'py>, Option<PyReadonlyArray1<'py, bool>>);

@@ -7,9 +7,14 @@ use super::{BINS, Bins, Edges, TASK};
 use crate::error::{Result, require};
 use crate::workers::Workers;
 
-/// Narrow rows are padded so that none straddles a cache line.
+/// Narrow rows are padded so that none straddles a cache line. Wide ones avoid multiples of four
+/// lines, which would crowd a feature's bins into a few of the cache's sets.
 pub fn row_stride(features: usize) -> usize {
-    if features <= 32 { features.next_power_of_two() } else { features.next_multiple_of(16) }
+    if features <= 32 {
+        return features.next_power_of_two();
+    }
+    let stride = features.next_multiple_of(16);
+    if stride.is_multiple_of(256) { stride + 64 } else { stride }
 }
 
 #[derive(Clone, Copy)]

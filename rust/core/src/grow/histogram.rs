@@ -51,14 +51,20 @@ impl<T: Tally> Histogram<T> {
         }
         let tables = &mut self.tables[batch.stratum * count..][..count];
         let size = count.div_ceil(count.div_ceil(PASS));
+        let mut fetched = usize::MAX;
         for (features, tables) in self.features.chunks(size).zip(tables.chunks_mut(size)) {
+            // A pass need not prefetch the part of each row that the last one did.
+            let part = usize::from(features[features.len() - 1]) / LARGEST_ROW_IN_ONE_LINE;
+            let is_new = std::mem::replace(&mut fetched, part) != part;
             let fill = match features.len() {
-                1 => fill::<T, 1>,
-                2 => fill::<T, 2>,
-                3 => fill::<T, 3>,
-                4 => fill::<T, 4>,
-                5 => fill::<T, 5>,
-                _ => fill::<T, PASS>,
+                1 => fill::<T, 1, true>,
+                2 => fill::<T, 2, true>,
+                3 => fill::<T, 3, true>,
+                4 => fill::<T, 4, true>,
+                5 if is_new => fill::<T, 5, true>,
+                5 => fill::<T, 5, false>,
+                _ if is_new => fill::<T, PASS, true>,
+                _ => fill::<T, PASS, false>,
             };
             fill(batch, matrix, tally, features, tables);
         }
@@ -109,7 +115,7 @@ pub(super) fn prefetch_rows(batch: Batch, matrix: Matrix) {
     }
 }
 
-fn fill<T: Tally, const N: usize>(
+fn fill<T: Tally, const N: usize, const PREFETCH: bool>(
     batch: Batch,
     matrix: Matrix,
     tally: &T,
@@ -120,12 +126,14 @@ fn fill<T: Tally, const N: usize>(
     let tables = &mut tables[..N];
     assert!(features.iter().all(|&feature| feature < matrix.stride));
     for (&row, &ahead) in batch.rows.iter().zip(batch.ahead) {
-        let start = ahead as usize * matrix.stride;
-        prefetch(matrix.bytes, start + features[0]);
-        if matrix.stride > LARGEST_ROW_IN_ONE_LINE {
-            prefetch(matrix.bytes, start + features[N - 1]);
+        if PREFETCH {
+            let start = ahead as usize * matrix.stride;
+            prefetch(matrix.bytes, start + features[0]);
+            if matrix.stride > LARGEST_ROW_IN_ONE_LINE {
+                features[1..].iter().for_each(|feature| prefetch(matrix.bytes, start + feature));
+            }
+            tally.prefetch(ahead);
         }
-        tally.prefetch(ahead);
         let (bins, cell) = (matrix.row(row), tally.cell(row));
         for (table, &feature) in tables.iter_mut().zip(&features) {
             T::add(&mut table.0[usize::from(bins[feature])], cell);

@@ -9,6 +9,10 @@ use crate::lanes::Lanes;
 pub(super) trait Measure: Sync {
     fn divergence(p: Lanes, q: Lanes) -> Lanes;
 
+    /// A term whose mean over the arms is the mean divergence over all pairs of them, given the
+    /// mean and the variance of their rates. So the cost grows with the arms, not with the pairs.
+    fn among(p: Lanes, mean: Lanes, variance: Lanes) -> Lanes;
+
     /// The impurity that normalises this measure.
     #[inline(always)]
     fn impurity(share: Lanes) -> Lanes {
@@ -27,6 +31,11 @@ impl Measure for Kl {
     }
 
     #[inline(always)]
+    fn among(p: Lanes, mean: Lanes, _: Lanes) -> Lanes {
+        (p - mean) * (p * (1.0 - mean) / (mean * (1.0 - p))).log2()
+    }
+
+    #[inline(always)]
     fn impurity(share: Lanes) -> Lanes {
         0.0 - share * share.log2() - (1.0 - share) * (1.0 - share).log2()
     }
@@ -37,12 +46,22 @@ impl Measure for ChiSquare {
     fn divergence(p: Lanes, q: Lanes) -> Lanes {
         (p - q).square() / (q * (1.0 - q))
     }
+
+    #[inline(always)]
+    fn among(p: Lanes, mean: Lanes, variance: Lanes) -> Lanes {
+        (variance + (p - mean).square()) / (p * (1.0 - p))
+    }
 }
 
 impl Measure for Euclidean {
     #[inline(always)]
     fn divergence(p: Lanes, q: Lanes) -> Lanes {
         2.0 * (p - q).square()
+    }
+
+    #[inline(always)]
+    fn among(p: Lanes, mean: Lanes, _: Lanes) -> Lanes {
+        4.0 * (p - mean).square()
     }
 }
 
@@ -93,15 +112,18 @@ impl<M: Measure> Divergence<M> {
     #[inline(always)]
     fn apart(&self, plan: &Plan, node: impl Fn(usize) -> Moments<Lanes>) -> Lanes {
         let control = self.rate(node(0));
-        let (mut from_control, mut from_others) = (Lanes::default(), Lanes::default());
+        let [mut from_control, mut from_others, mut gap, mut square] = [Lanes::default(); 4];
         for treated in &plan.treated {
             let rate = self.rate(node(treated.arm));
             from_control += treated.share_of_treated * M::divergence(rate, control);
-            for other in &plan.treated {
-                if other.arm != treated.arm && plan.control_weight < 1.0 {
-                    let share = treated.share_of_treated * other.share_of_treated;
-                    from_others += share * M::divergence(rate, self.rate(node(other.arm)));
-                }
+            gap += treated.share_of_treated * (rate - control);
+            square += treated.share_of_treated * (rate - control).square();
+        }
+        if plan.control_weight < 1.0 {
+            let (mean, variance) = (control + gap, square - gap.square());
+            for treated in &plan.treated {
+                let rate = self.rate(node(treated.arm));
+                from_others += treated.share_of_treated * M::among(rate, mean, variance);
             }
         }
         plan.control_weight * from_control + (1.0 - plan.control_weight) * from_others
