@@ -1,11 +1,13 @@
 """The columns of both sides, brought to one form in which they can be compared."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Feature, Schema, operable, spell
@@ -32,26 +34,28 @@ class Compared:
     novelty: tuple[float, float] | None = None
 
     @classmethod
-    def of(cls, feature: Feature, reference: pl.Series, current: pl.Series) -> "Compared":
+    def of(cls, feature: Feature, sides: Sequence[pl.Series]) -> tuple["Compared", pl.Series]:
+        """With the values of the reference and then of the current side."""
         if not feature.is_category:
-            return cls(feature)
+            compared = cls(feature)
+            frames = (compared.values(side).to_frame() for side in sides)
+            return compared, pl.concat(frames, how="vertical_relaxed").to_series()
         # Levels come from both sides together. Taken from the reference alone, its rare ones
         # would give the classifier the answer.
-        before, after = (_level_counts(values, feature) for values in (reference, current))
-        unseen = after.join(before, on="level", how="anti")["rows"].sum()
-        both = pl.concat([before, after]).group_by("level").agg(pl.sum("rows"))
+        coded = [_Coded.of(side, feature) for side in sides]
+        counts = pl.concat(side.counts(at) for at, side in enumerate(coded)).drop_nulls()
+        both = counts.group_by("level").sum().filter(pl.col("rows") > 0)
         common = both.filter(pl.col("rows") >= _FEWEST_ROWS_OF_A_LEVEL, pl.col("level") != RARE)
         levels = common.sort("rows", "level", descending=[True, False])["level"][: POOLED_BIN - 1]
-        lone = (before["rows"] == 1).sum()
-        return cls(replace(feature, levels=tuple(levels)), (float(lone), float(unseen)))
+        before, rows = both["before"].to_numpy(), both["rows"].to_numpy()
+        novelty = float((before == 1).sum()), float(rows[before == 0].sum())
+        compared = cls(replace(feature, levels=tuple(levels)), novelty)
+        return compared, pl.concat([side.among(compared.feature) for side in coded])
 
     def values(self, given: pl.Series) -> pl.Series:
         feature = self.feature
         if feature.is_category:
-            text = _text(given, feature)
-            levels = text.cast(pl.Enum([*feature.levels, RARE]), strict=False)
-            other = pl.when(pl.lit(text).is_not_null()).then(pl.first().fill_null(RARE))
-            return evaluate(other, levels).alias(feature.name)
+            return _Coded.of(given, feature).among(feature)
         (numbers, is_missing), _ = feature.encode(given)
         found = pl.Series(feature.name, numbers)
         return found if is_missing is None else found.scatter(np.flatnonzero(is_missing), None)
@@ -66,38 +70,55 @@ def strays(values: pl.Series, low: float, high: float) -> tuple[int, int]:
     return int((numbers < low - width).sum()), int((numbers > high + width).sum())
 
 
-def _text(values: pl.Series, feature: Feature) -> pl.Series:
-    values = values.alias("level")
-    distinct = values.drop_nulls().unique()
-    if distinct.is_empty():
-        return pl.Series("level", dtype=pl.String).extend_constant(None, len(values))
-    # Spelling is slow beside a look-up, and most categories have few levels.
-    level, gaps = tidy(pl.first()), [it for it in MISSING_WORDS if it not in feature.levels]
-    text = evaluate(pl.when(~level.is_in(gaps)).then(level), spell(distinct))
-    if values.dtype == pl.String and text.equals(distinct):
-        return values
-    return values.replace_strict(distinct, text, default=None, return_dtype=pl.String)
+class _Coded(NamedTuple):
+    """Spelling is slow beside a look-up, so it is done once for each distinct value."""
 
+    #: The level that each distinct value stands for. Null, as the last one is, means missing.
+    texts: pl.Series
+    codes: NDArray[np.uint32]
 
-def _level_counts(values: pl.Series, feature: Feature) -> pl.DataFrame:
-    return _text(values, feature).drop_nulls().value_counts(name="rows")
+    @classmethod
+    def of(cls, values: pl.Series, feature: Feature) -> "_Coded":
+        values = values.alias("level")
+        if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
+            own = pl.Categories.random()
+            coded = values.cast(pl.String).cast(pl.Categorical(own))
+            distinct, codes = own.to_series(), coded.to_physical()
+        else:
+            distinct = values.drop_nulls().unique()
+            places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+            codes = values.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
+        level, gaps = tidy(pl.first()), [it for it in MISSING_WORDS if it not in feature.levels]
+        texts = evaluate(pl.when(~level.is_in(gaps)).then(level), spell(distinct))
+        return cls(texts.extend_constant(None, 1), codes.fill_null(len(distinct)).to_numpy())
+
+    def counts(self, side: int) -> pl.DataFrame:
+        rows = np.bincount(self.codes, minlength=len(self.texts))
+        return pl.DataFrame({"level": self.texts, "rows": rows, "before": rows * (side == 0)})
+
+    def among(self, feature: Feature) -> pl.Series:
+        levels = self.texts.cast(pl.Enum([*feature.levels, RARE]), strict=False)
+        other = pl.when(pl.lit(self.texts).is_not_null()).then(pl.first().fill_null(RARE))
+        return evaluate(other, levels).gather(self.codes).alias(feature.name)
 
 
 def infer_schema(rows: pl.DataFrame, categorical: Collection[str]) -> Schema:
     """As for a model, but an id or free text is a category, so that its gaps are still compared."""
 
     def infer(values: pl.Series) -> Feature:
-        frame, names = values.to_frame(), [values.name]
+        names = {values.name}
         try:
-            return Schema.infer(frame, names, categorical={values.name} & {*categorical}).features[
-                0
-            ]
+            schema = Schema.infer(values.to_frame(), [*names], categorical=names & {*categorical})
         except LiftwoodError:
             if not is_mostly_unique(values):
                 raise
             return Feature(values.name, "category")
+        return schema.features[0]
 
-    return Schema(tuple(map(infer, rows)))
+    try:
+        return Schema.infer(rows, rows.columns, categorical={*categorical} & {*rows.columns})
+    except LiftwoodError:
+        return Schema(tuple(map(infer, rows)))
 
 
 def is_mostly_unique(values: pl.Series) -> bool:

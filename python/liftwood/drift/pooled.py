@@ -16,6 +16,7 @@ from liftwood.drift.sampling import Side
 from liftwood.engine import Binned
 from liftwood.experiment.learning import MOST_BINS
 from liftwood.tables import Feature
+from liftwood.tables.frames import in_threads
 
 _SOME_GAIN = 0.02
 
@@ -49,11 +50,12 @@ class Pooled:
         samples: tuple[pl.DataFrame, pl.DataFrame],
         settings: Settings,
     ) -> "Pooled":
-        columns = {
-            feature.name: Compared.of(feature, *(rows.get_column(feature.name) for rows in samples))
-            for feature in features
-        }
-        table = pl.concat((_comparable(columns, rows) for rows in samples), how="vertical_relaxed")
+        def compared(feature: Feature) -> tuple[Compared, pl.Series]:
+            return Compared.of(feature, [rows.get_column(feature.name) for rows in samples])
+
+        found = in_threads(compared, features, len(places), settings.threads)
+        columns = {each.feature.name: each for each, _ in found}
+        table = pl.DataFrame({each.feature.name: values for each, values in found})
         return cls(reference, places, columns, table, settings)
 
     @property
@@ -126,10 +128,5 @@ class Pooled:
 
     def comparable(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Other rows of the reference, in the form of `table`."""
-        return _comparable(self.columns, rows)
-
-
-def _comparable(columns: dict[str, Compared], rows: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(
-        {name: each.values(rows.get_column(name)) for name, each in columns.items()}
-    )
+        columns = self.columns.items()
+        return pl.DataFrame({name: each.values(rows.get_column(name)) for name, each in columns})

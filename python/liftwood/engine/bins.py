@@ -37,7 +37,7 @@ class Binning:
         cls, schema: Schema, frame: Frame, rows: int, most_bins: int, threads: int
     ) -> "Binning":
         size = min(max(rows // 64, 1 << 15), 1 << 18)
-        columns = schema.encode(sample(frame, schema.names, rows, size)[0]).columns
+        columns = schema.encode(sample(frame, schema.names, rows, size)[0], threads).columns
         return cls(schema, _core.Bins.fit(columns, _category_bins(schema), most_bins, threads))
 
     def matrix(self, frame: Frame, rows: int, threads: int) -> NDArray[np.uint8]:
@@ -47,7 +47,7 @@ class Binning:
         aligned = space[-space.ctypes.data % _CACHE_LINE :]
         matrix = aligned[: rows * stride].reshape(rows, stride)
         for start, batch in _numbered_batches(frame, self.schema.names, rows):
-            columns = self.schema.encode(batch).columns
+            columns = self.schema.encode(batch, threads).columns
             self.bins.write_rows(columns, matrix[start : start + batch.height], threads)
         return matrix
 

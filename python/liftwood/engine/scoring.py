@@ -116,7 +116,7 @@ class Predictor:
     def array(self, frame: Frame, compute: Compute, threads: int, census: Census) -> Scores:
         schema, parts = self.binning.schema, []
         for batch in bounded_batches(frame, schema.names):
-            encoded = schema.encode(batch)
+            encoded = schema.encode(batch, threads)
             census.add(batch.height, encoded.unseen)
             census.count_bins(self.binning, encoded.columns)
             parts.append(compute(encoded.columns, threads))

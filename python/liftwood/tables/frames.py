@@ -1,15 +1,19 @@
 """Eager and lazy frames, handled alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from difflib import get_close_matches
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted
 
 Frame: TypeAlias = pl.DataFrame | pl.LazyFrame
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_ROWS_WORTH_A_THREAD = 20_000
 
 NOT_UTF8 = "the text is not UTF-8. Name its encoding, as in encoding='cp1252' or 'utf-16'."
 RAGGED = (
@@ -66,6 +70,17 @@ def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         return
     with reading():
         yield from frame.select(column(name) for name in columns).collect_batches()
+
+
+def in_threads(
+    job: Callable[[_Item], _Result], items: Sequence[_Item], rows: int, threads: int | None = None
+) -> list[_Result]:
+    """For a job on each column of `rows`. polars gives a Series one core, but releases the GIL."""
+    threads = min(threads or pl.thread_pool_size(), len(items))
+    if threads < 2 or rows < _ROWS_WORTH_A_THREAD:
+        return list(map(job, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(job, items))
 
 
 def column(name: str) -> pl.Expr:

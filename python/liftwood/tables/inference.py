@@ -7,7 +7,7 @@ import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.tables.features import Feature, Kind
-from liftwood.tables.frames import Frame, batches, column_types
+from liftwood.tables.frames import Frame, batches, column_types, in_threads
 from liftwood.tables.notation import (
     CLEAR_DATES,
     CURRENCIES,
@@ -107,15 +107,21 @@ def _level_counts(frame: Frame, names: list[str]) -> dict[str, pl.DataFrame]:
     nothing = pl.DataFrame(schema={"level": pl.String, "rows": pl.Int64})
     parts = {name: [nothing] for name in names}
     for batch in batches(frame, names):
-        for name, values in zip(names, batch, strict=True):
-            levels, rows = values.alias("level").value_counts()
-            parts[name].append(pl.DataFrame({"level": spell(levels), "rows": rows.cast(pl.Int64)}))
+        for name, counts in zip(
+            names, in_threads(_counts, batch.get_columns(), batch.height), strict=True
+        ):
+            parts[name].append(counts)
             if len(parts[name]) > _COUNTS_HELD_APART:
                 parts[name] = [_summed(parts[name])]
     return {
         name: _summed(counts).sort("rows", "level", descending=[True, False])
         for name, counts in parts.items()
     }
+
+
+def _counts(values: pl.Series) -> pl.DataFrame:
+    levels, rows = values.alias("level").value_counts()
+    return pl.DataFrame({"level": spell(levels), "rows": rows.cast(pl.Int64)})
 
 
 def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -70,11 +70,17 @@ class LevelBins:
         return bins, unseen
 
     def _exact_bins(self, text: pl.Series) -> NDArray[np.uint8]:
-        codes = text.cast(self._vocabulary, strict=False).to_physical()
+        dtype = text.dtype
+        if isinstance(dtype, pl.Enum) and len(dtype.categories) < len(text):
+            # polars would look up each row's text again.
+            bin_of_code = np.append(self._exact_bins(dtype.categories), np.uint8(0))
+        else:
+            text, bin_of_code = text.cast(self._vocabulary, strict=False), self._bin_of_code
+        codes = text.to_physical()
         if codes.has_nulls():
             # The entry after the last level's is bin 0.
-            codes = codes.fill_null(len(self._levels))
-        bins: NDArray[np.uint8] = self._bin_of_code.take(codes.to_numpy())
+            codes = codes.fill_null(len(bin_of_code) - 1)
+        bins: NDArray[np.uint8] = bin_of_code.take(codes.to_numpy())
         return bins
 
     def _encode_distinct(self, values: pl.Series) -> tuple[NDArray[np.uint8], int]:

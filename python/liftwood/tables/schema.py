@@ -9,7 +9,7 @@ import polars as pl
 from liftwood import arguments
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.tables.features import Column, Feature, Kind, TimeUnit
-from liftwood.tables.frames import Frame, collect, column, column_types, require_columns
+from liftwood.tables.frames import Frame, collect, column, column_types, in_threads, require_columns
 from liftwood.tables.inference import infer_features
 from liftwood.tables.notation import CLEAR_DATES, RIVAL_DATES
 
@@ -55,19 +55,20 @@ class Schema:
                 if collect(frame.select(column(feature.name).count())).item():
                     raise
 
-    def encode(self, batch: pl.DataFrame) -> Encoded:
+    def encode(self, batch: pl.DataFrame, threads: int = 1) -> Encoded:
         """Arrays for the engine, sharing the batch's memory where they can. Thread-safe."""
-        columns, unseen = [], {}
         try:
-            for feature in self.features:
-                array, unseen_rows = feature.encode(batch.get_column(feature.name))
-                columns.append(array)
-                if unseen_rows:
-                    unseen[feature.name] = unseen_rows
+            pairs = [(feature, batch.get_column(feature.name)) for feature in self.features]
         except pl.exceptions.ColumnNotFoundError:
             require_columns(batch, self.names, "feature")
             raise
-        return Encoded(columns, unseen)
+        # Numbers without gaps are only borrowed, which takes less time than starting a thread.
+        is_work = threads > 1 and any(it.is_category or given.has_nulls() for it, given in pairs)
+        found = in_threads(
+            lambda pair: pair[0].encode(pair[1]), pairs, batch.height * is_work, threads
+        )
+        unseen = {it.name: rows for it, (_, rows) in zip(self.features, found, strict=True) if rows}
+        return Encoded([array for array, _ in found], unseen)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
