@@ -2,11 +2,13 @@ import json
 import subprocess
 import sys
 
+import click
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import liftwood as lw
+from liftwood.cli import liftwood
 
 CAMPAIGN = lw.datasets.make_campaign(4000)
 ROWS = CAMPAIGN.frame.select("customer_id", *CAMPAIGN.features, CAMPAIGN.treatment, "purchased")
@@ -165,3 +167,10 @@ def test_hillstrom_from_file_to_scores(run, public_data):
     assert scores.columns == ["recency", "uplift_Mens E-Mail", "uplift_Womens E-Mail"]
     assert scores["recency"].equals(pl.read_csv(data, infer_schema_length=None)["recency"])
     assert scores.mean().row(0)[1:] == pytest.approx((0.0766, 0.0452), abs=0.005)
+
+
+def test_help_gives_each_commands_own_summary(run):
+    listed = " ".join(run("--help").out.split())
+    context = click.Context(liftwood)
+    for name in liftwood.list_commands(context):
+        assert f"{name} {liftwood.get_command(context, name).help.splitlines()[0]}" in listed

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from pkgutil import iter_modules
 
 import click
@@ -27,6 +28,18 @@ class _Commands(click.Group):
             name = cmd_name.replace("-", "_")
             self.add_command(getattr(import_module(f"{commands.__name__}.{name}"), name))
         return self.commands.get(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, _summary(name)) for name in self.list_commands(ctx)])
+
+
+def _summary(command: str) -> str:
+    """Read from the source, since importing every command would double the wait for --help."""
+    name = command.replace("-", "_")
+    source = Path(commands.__path__[0], f"{name}.py").read_text(encoding="utf-8")
+    found = re.search(rf'(?ms)^def {name}\(.*?"""(.*?)(?:"""|$)', source)
+    return found[1] if found else ""
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
