@@ -1,6 +1,7 @@
 """Installs Liftwood from this checkout into a virtual environment, and runs one task.
 
-python dev.py demo | test [pytest arguments] | lint | wheel | bench [jobs] | reference | picture
+python dev.py demo | test [pytest arguments] | lint | wheel | installs | bench [jobs]
+    | reference | picture
 """
 
 import os
@@ -37,7 +38,7 @@ def demo(*arguments: str) -> None:
 def test(*arguments: str) -> None:
     tools = environment(ROOT / ".venv", "--editable", ".", "--group", "test")
     run("cargo", "test")
-    run(tools / "pytest", *arguments)
+    run(tools / "pytest", *(arguments or ["--numprocesses=2", "--dist=loadfile"]))
 
 
 def lint() -> None:
@@ -52,11 +53,25 @@ def lint() -> None:
 
 
 def wheel() -> None:
-    """Builds the wheel into dist/, and runs its demo in a clean environment elsewhere."""
-    run(environment(ROOT / ".venv", "maturin") / "maturin", "build", "--release", "--out", "dist")
-    built = max(ROOT.glob("dist/*-abi3-*.whl"), key=lambda path: path.stat().st_mtime)
+    """Builds the wheel into dist/, and runs its demo."""
+    _demo_from(_built("*-abi3-*.whl", "build", "--release"))
+
+
+def installs() -> None:
+    """The same from the source distribution and from the last commit. Each compiles anew."""
+    _demo_from(_built("*.tar.gz", "sdist"))
+    _demo_from(f"git+{ROOT.as_uri()}")
+
+
+def _built(pattern: str, *task: str) -> Path:
+    run(environment(ROOT / ".venv", "maturin") / "maturin", *task, "--out", "dist")
+    return max((ROOT / "dist").glob(pattern), key=lambda path: path.stat().st_mtime)
+
+
+def _demo_from(source: str | Path) -> None:
+    """In a clean environment outside the checkout, with no extras."""
     with tempfile.TemporaryDirectory() as folder:
-        run(environment(Path(folder, "clean"), built) / "liftwood", "demo", folder=Path(folder))
+        run(environment(Path(folder, "clean"), source) / "liftwood", "demo", folder=Path(folder))
 
 
 def bench(*arguments: str) -> None:
@@ -73,7 +88,8 @@ def picture() -> None:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (demo, test, lint, wheel, bench, reference, picture)}
+    known = (demo, test, lint, wheel, installs, bench, reference, picture)
+    tasks = {task.__name__: task for task in known}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])
