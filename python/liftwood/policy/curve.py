@@ -56,7 +56,7 @@ class BudgetCurve(Result):
         for budget in budgets:
             allotment = held.allot(budget)
             profit = held.under(allotment, held.profits)
-            found = held.estimate(profit)
+            found, (single, at_random) = held.estimate(profit), held.yardsticks(allotment)
             points.append(
                 {
                     "budget_per_row": budget,
@@ -67,8 +67,8 @@ class BudgetCurve(Result):
                     "low": found.low,
                     "high": found.high,
                     "predicted_profit": held.expected(allotment, held.predicted.profit),
-                    "best_single_offer": max(mean.value for mean in held.single_offers(budget)),
-                    "random_targeting": held.at_random(allotment).value,
+                    "best_single_offer": single,
+                    "random_targeting": at_random,
                 }
             )
             if enough is None and held.difference(full, profit).low <= 0:

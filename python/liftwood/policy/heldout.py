@@ -1,7 +1,9 @@
 """What a policy earns on held-out rows at any budget, with each row's influence on that."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -133,34 +135,30 @@ class HeldOut:
     def expected(self, allotment: Allotment, values: Floats) -> float:
         return self.average((allotment.shares * values).sum(axis=0))
 
+    @cached_property
+    def _offers(self) -> "_Offers":
+        mean, spend = self.scores.mean, self.spend
+        arms = range(1, len(self.arms))
+        return _Offers(
+            mean(spend[0]), [(mean(self.profits[k]), mean(spend[k] - spend[0])) for k in arms]
+        )
+
     def single_offers(self, budget: float | None) -> list[Mean]:
         """The profit of giving one arm to as many rows as the budget allows, picked at random."""
-        return [
-            self._scaled_to(budget, *self._for_everyone(code)) for code in range(1, len(self.arms))
-        ]
+        return self._offers.singly(budget)
 
     def at_random(self, allotment: Allotment) -> Mean:
         """The profit of the policy's mix of arms, dealt at random, as far as the budget allows."""
-        profit = extra = Mean(0.0, np.zeros(len(self.weights)))
-        for code, is_arm in enumerate(np.eye(len(self.arms))[1:, :, None], start=1):
-            share = self.under(allotment, is_arm)
-            gain, cost = (_times(share, mean) for mean in self._for_everyone(code))
-            profit, extra = _plus(profit, gain), _plus(extra, cost)
-        return self._scaled_to(allotment.budget, profit, extra)
+        shares = (self.under(allotment, is_arm) for is_arm in np.eye(len(self.arms))[1:, :, None])
+        return self._offers.mixed(shares, allotment.budget)
 
-    def _for_everyone(self, code: int) -> tuple[Mean, Mean]:
-        """An arm's profit and spend against the control."""
-        extra = self.spend[code] - self.spend[0]
-        return self.scores.mean(self.profits[code]), self.scores.mean(extra)
-
-    def _scaled_to(self, budget: float | None, profit: Mean, extra: Mean) -> Mean:
-        if budget is None:
-            return profit
-        control = self.scores.mean(self.spend[0])
-        room = Mean(max(budget - control.value, 0.0), -control.influences)
-        if extra.value <= room.value * (1 + _ROUNDING):
-            return profit
-        return _times(profit, over(room, extra))
+    def yardsticks(self, allotment: Allotment) -> tuple[float, float]:
+        """The best of `single_offers`, and `at_random`, without their costly influences."""
+        control, arms = self._offers
+        offers = _Offers(_bare(control.value), [(_bare(a.value), _bare(b.value)) for a, b in arms])
+        shares = (_bare(self.average(share)) for share in allotment.shares[1:])
+        best = max(mean.value for mean in offers.singly(allotment.budget))
+        return best, offers.mixed(shares, allotment.budget).value
 
     def estimate(self, mean: Mean) -> Estimate:
         return self.intervals.from_influences(*mean)
@@ -168,6 +166,36 @@ class HeldOut:
     def difference(self, first: Mean, second: Mean) -> Estimate:
         """Paired on the same rows."""
         return self.estimate(first.less(snapped(second, first)))
+
+
+class _Offers(NamedTuple):
+    """What arms do when they are given without a model."""
+
+    control_spend: Mean
+    #: Each treated arm's profit and spend against the control, if everyone got it.
+    arms: list[tuple[Mean, Mean]]
+
+    def singly(self, budget: float | None) -> list[Mean]:
+        return [self._scaled_to(budget, *arm) for arm in self.arms]
+
+    def mixed(self, shares: Iterable[Mean], budget: float | None) -> Mean:
+        profit = extra = _bare(0.0)
+        for share, (gain, cost) in zip(shares, self.arms, strict=True):
+            profit, extra = _plus(profit, _times(share, gain)), _plus(extra, _times(share, cost))
+        return self._scaled_to(budget, profit, extra)
+
+    def _scaled_to(self, budget: float | None, profit: Mean, extra: Mean) -> Mean:
+        if budget is None:
+            return profit
+        room = Mean(max(budget - self.control_spend.value, 0.0), -self.control_spend.influences)
+        if extra.value <= room.value * (1 + _ROUNDING):
+            return profit
+        return _times(profit, over(room, extra))
+
+
+def _bare(value: float) -> Mean:
+    """As if it were known exactly."""
+    return Mean(value, np.zeros(1))
 
 
 def snapped(mean: Mean, to: Mean) -> Mean:
