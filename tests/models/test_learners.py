@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -158,3 +159,12 @@ def test_the_seed_reaches_a_learner_that_has_none_of_its_own(untidy):
 def test_models_of_effects_alone_name_those_that_give_outcomes(kind, untidy):
     with pytest.raises(lw.LiftwoodError, match="AutoUplift"):
         kind(Ridge()).fit(untidy[0]).predict_outcomes(untidy[0])
+
+
+def test_the_dr_learner_survives_a_wrong_outcome_model_under_weights_that_favour_an_arm():
+    random = np.random.default_rng(0)
+    x, arm = random.normal(size=(20_000, 1)), random.integers(2, size=20_000)
+    y = arm * x[:, 0] + random.normal(size=20_000)
+    model = lw.DRLearner(learner=DummyRegressor(), effect_learner=LinearRegression())
+    model.fit(x, y, treatment=arm, sample_weight=1 + 4 * arm, propensity="constant")
+    assert model.predict_array(np.array([[-1.0], [1.0]])) == pytest.approx([-1, 1], abs=0.06)

@@ -20,7 +20,7 @@ from liftwood.metrics.policy import Mean
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE
+from liftwood.models.nuisance import ADDITIVE, rows_stood_for
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1
@@ -118,9 +118,7 @@ class _Wald:
     ) -> "_Wald":
         codes, chances = experiment.arm_codes, experiment.chances
         weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
-        # Each arm stands for all the rows, even where the weights favour one.
-        totals = np.bincount(codes, weights / experiment.propensities)
-        stands_for = (weights.sum() / totals)[codes] / experiment.propensities
+        stands_for = rows_stood_for(experiment)
 
         def scores(values: Floats, fits: list[Fit]) -> Floats:
             control, treated = (

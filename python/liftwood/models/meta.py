@@ -17,7 +17,7 @@ from liftwood.models.base import UpliftModel
 from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, Pair
+from liftwood.models.nuisance import ADDITIVE, Pair, rows_stood_for
 
 
 @dataclass(repr=False, eq=False)
@@ -169,8 +169,10 @@ class DRLearner(_TwoStages):
     def _terms(self, experiment: Experiment, learners: Learners, folds: CrossFit) -> list[Term]:
         means = folds.fit(*learners.outcomes(experiment).by_arm(is_crossed=True))
         y, codes = experiment.outcomes, experiment.arm_codes
+        is_weighted = experiment.weights is not None
+        scales = rows_stood_for(experiment) if is_weighted else 1 / experiment.propensities
         control, *treated = (
-            mean.predictions + (codes == arm) * (y - mean.predictions) / experiment.propensities
+            mean.predictions + (codes == arm) * (y - mean.predictions) * scales
             for arm, mean in enumerate(means)
         )
         tasks = (Task(learners.effect, scores - control, experiment.weights) for scores in treated)
