@@ -41,7 +41,7 @@ FIT = "fit(x, y, treatment=arm, control=0, propensity='constant')"
 @pytest.mark.parametrize(
     ("call", "inside"),
     [
-        (f"UpliftForest('kl', 100_000, max_depth=2).{FIT}", "fit_forest"),
+        (f"UpliftForest('kl', 15_000, max_depth=2).{FIT}", "fit_forest"),
         (f"UpliftTree('kl', max_depth=None, min_samples_leaf=2).{FIT}", "fit_forest"),
         ("BoostedClassifier(100_000, early_stopping=False).fit(x, y)", "learn"),
         (f"TLearner(lw.BoostedRegressor(100_000, early_stopping=False)).{FIT}", "learn"),
