@@ -11,14 +11,7 @@ from bench.speed import isolated
 
 _TRAINING_ROWS = 20_000
 _WARM_UP_ROWS = 2_000
-# DRTester holds a random number for each row and draw: at its default, 8 GB for a million rows.
-_MOST_ROWS_AT_FULL_BOOTSTRAP = 300_000
 _PEERS = {"econml": "econml `DRTester`", "causalml": "causalml `qini_score(return_ci=True)`"}
-
-
-def _draws(default: int, test: Data) -> int:
-    """Fewer bootstrap draws on large tables, which favours the peers."""
-    return min(default, default * _MOST_ROWS_AT_FULL_BOOTSTRAP // test.frame.height)
 
 
 def _liftwood(train: Data, test: Data) -> Callable[[], object]:
@@ -39,13 +32,12 @@ def _econml(train: Data, test: Data) -> Callable[[], object]:
 
     x, arm, y = train.matrix(), train.column("arm"), train.column("y")
     held_out = (test.matrix(), test.column("arm"), test.column("y"))
-    draws = _draws(1000, test)
     model = TLearner(models=Ridge()).fit(y, arm, X=x)
 
     def job() -> object:
         tester = DRTester(model_regression=Ridge(), model_propensity=DummyClassifier(), cate=model)
         tester.fit_nuisance(*held_out, x, arm, y)
-        return tester.evaluate_uplift(held_out[0], x, n_bootstrap=draws)
+        return tester.evaluate_uplift(held_out[0], x)
 
     return job
 
@@ -56,7 +48,7 @@ def _causalml(train: Data, test: Data) -> Callable[[], object]:
     from causalml.metrics import qini_score
 
     columns = {"y": test.column("y"), "w": test.column("arm"), "score": np.ravel(test.effects)}
-    options = {"return_ci": True, "n_bootstrap": _draws(200, test), "random_state": 0}
+    options = {"return_ci": True, "random_state": 0}
     return lambda: qini_score(pd.DataFrame(columns), **options)
 
 
@@ -70,7 +62,7 @@ def judging(library: str, rows: int) -> Measured:
 
 def evaluate() -> Iterator[list[str]]:
     yield ["Rows", "Peer", "Liftwood", "Peer's time", "Ratio", "Extra MB"]
-    for rows in (20_000, 300_000, 1_000_000):
+    for rows in (20_000, 1_000_000):
         ours = isolated(judging, "liftwood", rows)
         for library, name in _PEERS.items():
             theirs = isolated(judging, library, rows)
