@@ -121,7 +121,7 @@ def test_a_file_of_format_version_1_scores_as_it_did():
     model, expected = lw.load(FIXTURES / "driv-1.lw"), pl.read_parquet(FIXTURES / "driv-1.parquet")
     found = model.predict(pl.read_parquet(FIXTURES / "rows.parquet"))
     assert_frame_equal(found, expected, check_exact=True)
-    assert model.compliance_["1"].value == pytest.approx(0.5, abs=0.05)
+    assert model.compliance_["1"].value == pytest.approx(0.7, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -89,9 +89,8 @@ def merged(parts: Sequence[Grown]) -> Fitted:
     outputs = _outputs(growths, bin_counts)
     details = next((fit for fit in fits if fit.details.get("too_thin")), fits[0]).details
     details = details | {"shards": len(parts)}
-    if "standard_errors" in details:
-        by_arm = zip(*(fit.details["standard_errors"] for fit in fits), strict=True)
-        details["standard_errors"] = [math.hypot(*errors) / len(parts) for errors in by_arm]
+    by_arm = zip(*(fit.details["standard_errors"] for fit in fits), strict=True)
+    details["standard_errors"] = [math.hypot(*errors) / len(parts) for errors in by_arm]
     return replace(
         fits[0],
         predictor=Predictor.of(fits[0].predictor.binning, outputs),

@@ -39,7 +39,7 @@ _DETAILS_OF_KIND = {
 
 
 def read_roles(stored: Any) -> Roles:
-    roles: Roles = restored(Roles, {"design": {}} | stored)
+    roles: Roles = restored(Roles, stored)
     are_arms = 2 <= len(roles.arms) == len(set(roles.arms)) <= MOST_ARMS
     if roles.goal not in ("max", "min") or not are_arms:
         raise ValueError("its goal or its arms make no sense")
@@ -55,7 +55,7 @@ def read_provenance(stored: Any) -> Provenance:
 
 def read_details(stored: Any, kind: str, arms: int) -> dict[str, Any]:
     details = _typed(stored, _DETAILS)
-    if missing := _DETAILS_OF_KIND.get(kind, set()) - details.keys():
+    if missing := {"standard_errors", *_DETAILS_OF_KIND.get(kind, ())} - details.keys():
         raise KeyError(min(missing))
     lengths = {"standard_errors": arms, "average_effects": arms - 1}
     if any(len(details[name]) != lengths[name] for name in lengths.keys() & details.keys()):

@@ -87,7 +87,7 @@ def aim_of_uplift(model: UpliftModel, wish: Wish) -> Aim:
         kind, goal=None if wish.goal == model.goal_ else wish.goal, positive=wish.positive
     )
     of = arguments.choice("of", "uplift" if wish.of is None else wish.of, ("uplift", "outcome"))
-    errors = _usable(model.fitted_.details.get("standard_errors", [None]))
+    errors = _usable(model.fitted_.details["standard_errors"])
     chosen = range(of == "uplift", len(arms))
     if wish.arm is not None:
         place = find_label(arms, wish.arm)
