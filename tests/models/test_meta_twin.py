@@ -73,7 +73,9 @@ class Twin:
     def DRLearner(self, k):
         def scores(arm):
             mean = self.crossed(self.of(arm))
-            return mean + (self.t == arm) * (self.y - mean) / self.e[arm]
+            # Under weights, each arm is made to stand for all rows.
+            scale = self.w.sum() / self.of(arm).sum() if np.ptp(self.w) else 1
+            return mean + scale * (self.t == arm) * (self.y - mean) / self.e[arm]
 
         return self.regress(scores(k) - scores(0), self.w)
 
