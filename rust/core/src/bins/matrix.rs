@@ -22,6 +22,8 @@ pub struct Matrix<'a> {
     pub(crate) bytes: &'a [u8],
     pub(crate) stride: usize,
     pub(crate) features: &'a [Edges],
+    /// The same bins with each feature's together, if there is such a copy.
+    pub(crate) columns: Option<&'a [u8]>,
 }
 
 impl<'a> Matrix<'a> {
@@ -29,7 +31,7 @@ impl<'a> Matrix<'a> {
         let stride = row_stride(bins.features().len());
         require(bytes.len().is_multiple_of(stride), "the matrix does not fit the features")?;
         require(bytes.len() / stride < u32::MAX as usize, "a fit takes under 4,294,967,295 rows")?;
-        Ok(Self { bytes, stride, features: bins.features() })
+        Ok(Self { bytes, stride, features: bins.features(), columns: None })
     }
 
     pub fn rows(&self) -> usize {
@@ -39,6 +41,14 @@ impl<'a> Matrix<'a> {
     #[inline(always)]
     pub fn row(&self, row: u32) -> &'a [u8] {
         &self.bytes[row as usize * self.stride..][..self.stride]
+    }
+
+    /// The bytes from a feature's bin in the first row on, and the distance to the next row's.
+    pub(crate) fn column(&self, feature: usize) -> (&'a [u8], usize) {
+        match self.columns {
+            Some(columns) => (&columns[feature * self.rows()..][..self.rows()], 1),
+            None => (&self.bytes[feature..], self.stride),
+        }
     }
 
     /// How many rows of each group fall in each bin, ordered by group, feature and bin.

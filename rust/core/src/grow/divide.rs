@@ -21,9 +21,10 @@ pub(super) struct Divider<'a> {
 
 impl<'a> Divider<'a> {
     pub fn new(matrix: Matrix<'a>, split: &Split, instructions: Instructions) -> Self {
+        let (column, stride) = matrix.column(split.feature.into());
         Self {
-            column: &matrix.bytes[split.feature.into()..],
-            stride: matrix.stride,
+            column,
+            stride,
             sides: std::array::from_fn(|bin| split.rule.sends_right(bin as u8).into()),
             parts: [[0; BATCH + VECTOR]; 2],
             instructions,

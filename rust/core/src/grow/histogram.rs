@@ -7,12 +7,15 @@ use crate::simd::prefetch;
 
 /// Features filled in one pass over the rows. More would not fit in registers.
 const PASS: usize = 6;
+/// Adjacent features need no registers, so their limit is the tables that fit the nearest cache.
+const ADJACENT_PASS: usize = 15;
 const LARGEST_ROW_IN_ONE_LINE: usize = 32;
 
-/// Aligned, so that no cell straddles a cache line.
+/// Aligned, so that no cell straddles a cache line. The spare line keeps the first bins of all
+/// features, which may be the only ones in use, out of the same sets of the cache.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Table<Cell>([Cell; BINS]);
+struct Table<Cell>([Cell; BINS], #[expect(dead_code)] u8);
 
 pub(super) struct Histogram<T: Tally> {
     pub features: Vec<u16>,
@@ -41,7 +44,7 @@ impl<T: Tally> Histogram<T> {
     /// Empties the tables, for the current `features`.
     pub fn reset(&mut self, strata: usize) {
         self.tables.clear();
-        self.tables.resize(strata * self.features.len(), Table([T::Cell::default(); BINS]));
+        self.tables.resize(strata * self.features.len(), Table([T::Cell::default(); BINS], 0));
     }
 
     pub fn add(&mut self, batch: Batch, matrix: Matrix, tally: &T) {
@@ -50,6 +53,9 @@ impl<T: Tally> Histogram<T> {
             return prefetch_rows(batch, matrix);
         }
         let tables = &mut self.tables[batch.stratum * count..][..count];
+        if T::SUBTRACTS {
+            return fill_all(batch, matrix, tally, tables);
+        }
         let size = count.div_ceil(count.div_ceil(PASS));
         let mut fetched = usize::MAX;
         for (features, tables) in self.features.chunks(size).zip(tables.chunks_mut(size)) {
@@ -137,6 +143,40 @@ fn fill<T: Tally, const N: usize, const PREFETCH: bool>(
         let (bins, cell) = (matrix.row(row), tally.cell(row));
         for (table, &feature) in tables.iter_mut().zip(&features) {
             T::add(&mut table.0[usize::from(bins[feature])], cell);
+        }
+    }
+}
+
+/// [`fill`] for every feature of the matrix.
+fn fill_all<T: Tally>(batch: Batch, matrix: Matrix, tally: &T, tables: &mut [Table<T::Cell>]) {
+    let size = tables.len().div_ceil(tables.len().div_ceil(ADJACENT_PASS));
+    for (first, tables) in (0..).step_by(size).zip(tables.chunks_mut(size)) {
+        macro_rules! by_size {
+            ($($size:literal)*) => {
+                match tables.len() {
+                    $($size => fill_adjacent::<T, $size>,)*
+                    _ => fill_adjacent::<T, ADJACENT_PASS>,
+                }
+            };
+        }
+        by_size!(1 2 3 4 5 6 7 8 9 10 11 12 13 14)(batch, matrix, tally, first, tables);
+    }
+}
+
+fn fill_adjacent<T: Tally, const N: usize>(
+    batch: Batch,
+    matrix: Matrix,
+    tally: &T,
+    first: usize,
+    tables: &mut [Table<T::Cell>],
+) {
+    let (tables, bytes) = (&mut tables[..N], &matrix.bytes[first..]);
+    for (&row, &ahead) in batch.rows.iter().zip(batch.ahead) {
+        prefetch(bytes, ahead as usize * matrix.stride + N - 1);
+        tally.prefetch(ahead);
+        let (bins, cell) = (&bytes[row as usize * matrix.stride..][..N], tally.cell(row));
+        for (table, &bin) in tables.iter_mut().zip(bins) {
+            T::add(&mut table.0[usize::from(bin)], cell);
         }
     }
 }

@@ -99,7 +99,7 @@ impl Rows {
         for (stratum, run) in runs.iter().enumerate() {
             for start in run.clone().step_by(VISITED) {
                 let end = run.end.min(start + VISITED);
-                let ahead = &self.ids[upcoming(runs, stratum, end)..];
+                let ahead = &self.ids[start + LEAD / 2..];
                 visit(Batch { stratum, rows: &self.ids[start..end], ahead });
             }
         }

@@ -59,9 +59,7 @@ impl<T: Tally> Shards<T> {
             histogram.features.clone_from(&parent.histogram.features);
             histogram.features.retain(|_| may_split);
             let runs = self.fill_after(&mut histogram, matrix, tally, |shard, rows| {
-                let sides = rows.partition(&parent.runs[shard], divider(), |_, batch| {
-                    prefetch_rows(batch, matrix);
-                });
+                let sides = rows.partition(&parent.runs[shard], divider(), |_, _| ());
                 (sides[lighter].clone(), sides)
             });
             (children[0].runs, children[1].runs) =

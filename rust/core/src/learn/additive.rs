@@ -24,9 +24,9 @@ const LARGEST_STEP: f64 = 1.5;
 
 type Mixture = [f64; SCALES];
 
-pub(super) struct Additive {
+pub(super) struct Additive<'a> {
     /// Each feature's parts, and its bins in a row.
-    features: Vec<(Vec<Part>, Vec<u8>)>,
+    features: Vec<(Vec<Part>, &'a [u8])>,
     design_effect: f64,
 }
 
@@ -46,15 +46,10 @@ struct Posterior {
     coefficients: Vec<f64>,
 }
 
-impl Additive {
-    pub fn new(lesson: &Lesson, bin_counts: &[[u32; BINS]], design_effect: f64) -> Self {
+impl<'a> Additive<'a> {
+    pub fn new(lesson: &'a Lesson, bin_counts: &[[u32; BINS]], design_effect: f64) -> Self {
         let matrix = lesson.matrix();
-        let mut columns = vec![Vec::with_capacity(matrix.rows()); bin_counts.len()];
-        for rows in matrix.bytes.chunks(256 * matrix.stride) {
-            for (feature, column) in columns.iter_mut().enumerate() {
-                column.extend(rows[feature..].iter().step_by(matrix.stride));
-            }
-        }
+        let columns = (0..bin_counts.len()).map(|feature| matrix.column(feature).0);
         let parts =
             matrix.features.iter().zip(bin_counts).map(|(edges, counts)| parts(edges, counts));
         Self { features: parts.zip(columns).collect(), design_effect }
@@ -104,7 +99,7 @@ impl Additive {
                 }
                 let change = change.map(|value| value as f32);
                 let rows = gradients.iter_mut().zip(&hessians).zip(&mut state.scores);
-                for (((gradient, hessian), score), &bin) in rows.zip(bins) {
+                for (((gradient, hessian), score), &bin) in rows.zip(*bins) {
                     *gradient -= hessian * change[usize::from(bin)];
                     *score += change[usize::from(bin)];
                 }

@@ -18,6 +18,8 @@ pub(super) struct Lesson {
     bytes: Vec<u8>,
     /// Where the first row starts, on a cache line.
     start: usize,
+    /// Feature by feature, for the passes that read only one.
+    columns: Vec<u8>,
     rows: usize,
     features: Vec<Edges>,
     /// Standardised. These and the weights are padded to whole lanes, with rows of weight 0.
@@ -69,13 +71,14 @@ impl Lesson {
                 copy[own] = levels[row];
             }
         }
+        let columns = transposed(&bytes[start..][..rows * stride], stride, features.len());
         let mean_weight: f64 = order().map(|row| weight(row) / rows as f64).sum();
         let mut weights: Vec<f32> = order().map(|row| (weight(row) / mean_weight) as f32).collect();
         let mut targets: Vec<f32> =
             targets.iter().map(|&target| units.standardise(target) as f32).collect();
         weights.resize(rows.next_multiple_of(LANES), 0.0);
         targets.resize(weights.len(), 0.0);
-        Ok(Self { bytes, start, rows, features, targets, weights, ends, units })
+        Ok(Self { bytes, start, columns, rows, features, targets, weights, ends, units })
     }
 
     pub fn rows(&self) -> usize {
@@ -88,6 +91,7 @@ impl Lesson {
             bytes: &self.bytes[self.start..][..self.rows * stride],
             stride,
             features: &self.features,
+            columns: Some(&self.columns),
         }
     }
 
@@ -140,4 +144,17 @@ impl Lesson {
         trees[0].values[0] += offset;
         Ensemble { trees, divisor: 1.0 }
     }
+}
+
+fn transposed(bytes: &[u8], stride: usize, features: usize) -> Vec<u8> {
+    const TILE: usize = 128;
+    let rows = bytes.len() / stride;
+    let mut columns = vec![0; rows * features];
+    for (first, tile) in (0..).step_by(TILE).zip(bytes.chunks(TILE * stride)) {
+        for (feature, column) in columns.chunks_exact_mut(rows).enumerate() {
+            let pairs = column[first..].iter_mut().zip(tile.chunks_exact(stride));
+            pairs.for_each(|(bin, row)| *bin = row[feature]);
+        }
+    }
+    columns
 }
