@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from liftwood.errors import LiftwoodError
 from liftwood.tables import Feature, Schema, operable, spell
+from liftwood.tables.distinct import Distinct
 from liftwood.tables.levels import POOLED_BIN
 from liftwood.tables.notation import MISSING_WORDS, evaluate, tidy
 
@@ -73,24 +74,16 @@ def strays(values: pl.Series, low: float, high: float) -> tuple[int, int]:
 class _Coded(NamedTuple):
     """Spelling is slow beside a look-up, so it is done once for each distinct value."""
 
-    #: The level that each distinct value stands for. Null, as the last one is, means missing.
+    #: The level that each distinct value stands for. Null means missing.
     texts: pl.Series
     codes: NDArray[np.uint32]
 
     @classmethod
     def of(cls, values: pl.Series, feature: Feature) -> "_Coded":
-        values = values.alias("level")
-        if isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null):
-            own = pl.Categories.random()
-            coded = values.cast(pl.String).cast(pl.Categorical(own))
-            distinct, codes = own.to_series(), coded.to_physical()
-        else:
-            distinct = values.drop_nulls().unique()
-            places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
-            codes = values.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
+        distinct = Distinct.of(values.alias("level"))
         level, gaps = tidy(pl.first()), [it for it in MISSING_WORDS if it not in feature.levels]
-        texts = evaluate(pl.when(~level.is_in(gaps)).then(level), spell(distinct))
-        return cls(texts.extend_constant(None, 1), codes.fill_null(len(distinct)).to_numpy())
+        texts = evaluate(pl.when(~level.is_in(gaps)).then(level), spell(distinct.values))
+        return cls(texts, distinct.codes)
 
     def counts(self, side: int) -> pl.DataFrame:
         rows = np.bincount(self.codes, minlength=len(self.texts))

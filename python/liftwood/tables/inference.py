@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from liftwood.errors import LiftwoodError, quoted, warn
+from liftwood.tables.distinct import Distinct
 from liftwood.tables.features import Feature, Kind
 from liftwood.tables.frames import Frame, batches, column_types, in_threads
 from liftwood.tables.notation import (
@@ -120,8 +121,8 @@ def _level_counts(frame: Frame, names: list[str]) -> dict[str, pl.DataFrame]:
 
 
 def _counts(values: pl.Series) -> pl.DataFrame:
-    levels, rows = values.alias("level").value_counts()
-    return pl.DataFrame({"level": spell(levels), "rows": rows.cast(pl.Int64)})
+    distinct = Distinct.of(values)
+    return pl.DataFrame({"level": spell(distinct.values), "rows": distinct.counts()})
 
 
 def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:

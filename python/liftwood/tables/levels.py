@@ -11,11 +11,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from liftwood.tables.distinct import Distinct
 from liftwood.tables.notation import MISSING_WORDS, SPACES, TRUTH_WORDS, evaluate, tidy
 from liftwood.tables.readings import TRUE_OR_FALSE, best_reading, number_readings
-from liftwood.tables.spelling import spell
+from liftwood.tables.spelling import TEXT_TYPES, spell
 
 POOLED_BIN = 255
+_FEWEST_ROWS_TO_GROUP = 16_384
 _NO_VALUE = {"", *map(str.lower, MISSING_WORDS)}
 
 
@@ -36,7 +38,7 @@ def unseen_message(unseen: Mapping[str, int]) -> str:
 def spell_levels(levels: pl.Series) -> list[str]:
     """All the distinct values of a column, spelled as they would be after a trip through CSV."""
     texts = [tidy_text(text) for text in spell(levels)]
-    is_text = isinstance(levels.dtype, pl.String | pl.Categorical | pl.Enum)
+    is_text = isinstance(levels.dtype, TEXT_TYPES)
     if not is_text or any(map(is_missing_word, texts)):
         return texts
     examples = pl.Series(texts)
@@ -51,6 +53,10 @@ def spell_levels(levels: pl.Series) -> list[str]:
     return spelled if len(set(spelled)) == len(meant) else texts
 
 
+def _are_all_found(bins: NDArray[np.integer], values: pl.Series) -> bool:
+    return len(bins) - int(np.count_nonzero(bins)) == values.null_count()
+
+
 class LevelBins:
     """Bin 0 is for missing and unseen values. Levels follow in order, and the last bin pools."""
 
@@ -60,43 +66,38 @@ class LevelBins:
 
     def encode(self, values: pl.Series) -> tuple[NDArray[np.uint8], int]:
         """The bins, and the number of rows whose level is unseen."""
-        if not isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum):
-            return self._encode_distinct(values)
-        bins = self._exact_bins(values)
-        if len(bins) - np.count_nonzero(bins) == values.null_count():
-            return bins, 0
-        unmatched = np.flatnonzero(bins == 0)
-        bins[unmatched], unseen = self._encode_distinct(values.gather(unmatched))
-        return bins, unseen
+        if isinstance(values.dtype, TEXT_TYPES) and len(values) < _FEWEST_ROWS_TO_GROUP:
+            exact = self._exact_bins(values)
+            if _are_all_found(exact, values):
+                return exact, 0
+        distinct = Distinct.of(values)
+        found = self._bins_of_distinct(distinct.values)
+        unseen = distinct.counts()[found < 0].sum() if (found < 0).any() else 0
+        return found.clip(min=0).astype(np.uint8).take(distinct.codes), int(unseen)
 
     def _exact_bins(self, text: pl.Series) -> NDArray[np.uint8]:
-        dtype = text.dtype
-        if isinstance(dtype, pl.Enum) and len(dtype.categories) < len(text):
-            # polars would look up each row's text again.
-            bin_of_code = np.append(self._exact_bins(dtype.categories), np.uint8(0))
-        else:
-            text, bin_of_code = text.cast(self._vocabulary, strict=False), self._bin_of_code
-        codes = text.to_physical()
+        codes = text.cast(self._vocabulary, strict=False).to_physical()
         if codes.has_nulls():
             # The entry after the last level's is bin 0.
-            codes = codes.fill_null(len(bin_of_code) - 1)
-        bins: NDArray[np.uint8] = bin_of_code.take(codes.to_numpy())
+            codes = codes.fill_null(len(self._levels))
+        bins: NDArray[np.uint8] = self._bin_of_code.take(codes.to_numpy())
         return bins
 
-    def _encode_distinct(self, values: pl.Series) -> tuple[NDArray[np.uint8], int]:
-        """Look up each distinct value once, allowing for other ways to write a level."""
-        distinct = values.drop_nulls().unique()
-        if distinct.is_empty():
-            return np.zeros(len(values), np.uint8), 0
-        text = evaluate(tidy(pl.first()), spell(distinct))
+    def _bins_of_distinct(self, values: pl.Series) -> NDArray[np.int16]:
+        """Allows for other ways to write a level. -1 stands for an unseen one."""
+        if values.null_count() == len(values):
+            return np.zeros(len(values), np.int16)
+        spelled = spell(values)
+        bins = self._exact_bins(spelled).astype(np.int16)
+        if _are_all_found(bins, spelled):
+            return bins
+        text = evaluate(tidy(pl.first()), spelled)
         bins = self._exact_bins(text).astype(np.int16)
         unmatched = np.flatnonzero((bins == 0) & text.is_not_null().to_numpy())
         bins[unmatched] = [self._loose_bin(each) for each in text.gather(unmatched)]
-        rows = values.replace_strict(distinct, pl.Series(bins), default=0).to_numpy()
-        return rows.clip(min=0).astype(np.uint8), int(np.count_nonzero(rows < 0))
+        return bins
 
     def _loose_bin(self, text: str) -> int:
-        """-1 stands for an unseen level."""
         return self._bin_of_meaning.get(self._meaning(text), 0 if text in MISSING_WORDS else -1)
 
     def _meaning(self, text: str) -> Decimal | str:
