@@ -2,7 +2,6 @@
 
 import pickle
 from datetime import date
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,9 +10,7 @@ from polars.testing import assert_frame_equal
 
 import liftwood as lw
 from liftwood.embeddings import CausE, recommending
-from liftwood.storage.container import read_sections, write_sections
 
-FIXTURES = Path(__file__).parent.parent / "storage" / "fixtures"
 IDS = pl.col("user", "item")
 SPELLINGS = {
     "text": IDS.cast(pl.String) + "é",
@@ -163,16 +160,3 @@ def test_a_loaded_model_is_whole_and_saves_the_same_bytes(small, arguments, tmp_
         loaded.evaluate(small.test)
     loaded.save(tmp_path / "again.lw")
     assert (tmp_path / "again.lw").read_bytes() == (tmp_path / "model.lw").read_bytes()
-
-
-def test_a_file_of_format_version_1_recommends_as_it_did():
-    found = lw.load(FIXTURES / "embeddings-1.lw").recommend(k=3)
-    assert_frame_equal(found, pl.read_parquet(FIXTURES / "embeddings-1.parquet"), check_exact=True)
-
-
-@pytest.mark.parametrize("name", ["users", "item_vectors", "logged_rewards", "details"])
-def test_sections_that_do_not_fit_together_are_refused(name, tmp_path):
-    sections = read_sections(FIXTURES / "embeddings-1.lw")
-    write_sections(tmp_path / "cut.lw", sections | {name: sections[name][:-8]})
-    with pytest.raises(lw.LiftwoodError, match="damaged"):
-        lw.load(tmp_path / "cut.lw")

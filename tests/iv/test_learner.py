@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,8 +8,6 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import liftwood as lw
 from liftwood.iv import DRIVLearner
-
-FIXTURES = Path(__file__).parent.parent / "storage" / "fixtures"
 
 
 def draw(rows=20_000, slope=0.0, always=False, arms=2, chance=None):
@@ -115,13 +111,6 @@ def test_arrays_and_outside_learners(small):
     assert model.predict_array(small).mean() == pytest.approx(1, abs=0.4)
     with pytest.raises(lw.LiftwoodError, match="weighted regression"):
         DRIVLearner("took", learner=KNeighborsRegressor()).fit(experiment_of(small))
-
-
-def test_a_file_of_format_version_1_scores_as_it_did():
-    model, expected = lw.load(FIXTURES / "driv-1.lw"), pl.read_parquet(FIXTURES / "driv-1.parquet")
-    found = model.predict(pl.read_parquet(FIXTURES / "rows.parquet"))
-    assert_frame_equal(found, expected, check_exact=True)
-    assert model.compliance_["1"].value == pytest.approx(0.7, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,7 @@ def test_every_kind_that_can_be_saved_has_a_file():
 
 def test_what_is_kept_beside_the_trees_comes_back():
     assert lw.load(FIXTURES / "auto-1.lw").evaluation_.rows == 900
+    assert lw.load(FIXTURES / "driv-1.lw").compliance_["1"].value == pytest.approx(0.7, abs=0.05)
     merged = lw.load(FIXTURES / "merged-1.lw")
     assert (merged.fitted_.details["shards"], merged.provenance_.rows) == (2, 3000)
     assert len(merged.leaf_counts_) == 8

@@ -1,5 +1,6 @@
 """A changed file with a good checksum is refused, or else works. It never crashes."""
 
+import io
 import json
 import warnings
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +17,7 @@ from hypothesis import strategies as st
 import liftwood as lw
 from liftwood import explain
 from liftwood.storage import files, models
+from liftwood.storage.arrow import column_bytes, read_column
 from liftwood.storage.container import as_json, read_sections, write_sections
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -153,3 +156,41 @@ def test_counts_in_bins_that_do_not_exist_are_refused(path):
     write_sections(path, sections_of("cevae") | {"bin_counts": counts[:, ::-1].tobytes()})
     with pytest.raises(lw.LiftwoodError, match="bins that it does not have"):
         lw.load(path)
+
+
+@pytest.mark.parametrize("name", ["users", "item_vectors", "logged_rewards", "details"])
+def test_a_section_of_embeddings_that_is_cut_short_is_refused(name, path):
+    sections = sections_of("embeddings")
+    write_sections(path, sections | {name: sections[name][:-8]})
+    with pytest.raises(lw.LiftwoodError, match="is damaged"):
+        lw.load(path)
+
+
+NOTHINGS = pa.Array.from_buffers(pa.struct([]), 10**9, [None], children=[])
+
+
+@pytest.mark.parametrize(
+    ("ids", "compression", "message"),
+    [
+        (NOTHINGS, None, "claims more values"),
+        (pa.LargeListArray.from_arrays([0, 1, len(NOTHINGS)], NOTHINGS), None, "claims more"),
+        (pa.repeat(0, 100_000), "zstd", "compressed"),
+        (pa.array(["a" * 100], pa.string_view()), None, "compressed"),
+    ],
+    ids=["empty", "nested", "zstd", "views"],
+)
+def test_ids_that_take_more_memory_than_bytes_are_refused_unread(ids, compression, message, path):
+    content, table = io.BytesIO(), pa.table({"id": ids})
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_file(content, table.schema, options=options) as writer:
+        writer.write(table)
+    write_sections(path, sections_of("embeddings") | {"users": content.getvalue()})
+    with pytest.raises(lw.LiftwoodError, match=message):
+        lw.load(path)
+
+
+def test_ids_in_many_batches_and_dictionaries_come_back():
+    number = pl.int_range(600_000)
+    shop = (number % 7).cast(pl.String).cast(pl.Categorical)
+    ids = pl.select(pl.struct(shop=shop, number=number)).to_series()
+    assert read_column(column_bytes(ids)).equals(ids)

@@ -1,11 +1,9 @@
 """Embeddings as sections of a file. They hold the ids, but not who was shown what."""
 
-import io
 from dataclasses import asdict, astuple
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.embeddings import CausE
@@ -14,9 +12,9 @@ from liftwood.embeddings.fitted import Fitted, Scale, Training, Vectors
 from liftwood.embeddings.ids import Vocabulary
 from liftwood.embeddings.traces import Trace
 from liftwood.evaluation.saved import restored
+from liftwood.storage.arrow import column_bytes, read_column
 from liftwood.storage.container import Sections, as_json, from_json
 from liftwood.storage.models import built, described
-from liftwood.tables import reading
 
 _KINDS: dict[str, Any] = {"CausE": CausE}
 _PARTS = ("user_vectors", "user_biases", "item_vectors", "item_biases")
@@ -36,8 +34,8 @@ def to_sections(model: CausE) -> Sections:
     sections = {
         "model": as_json(described(model, _KINDS)),
         "details": as_json(details),
-        "users": _id_bytes(fitted.users),
-        "items": _id_bytes(fitted.items),
+        "users": column_bytes(fitted.users.ids),
+        "items": column_bytes(fitted.items.ids),
     }
     for name, part in zip(_PARTS, fitted.vectors.parts, strict=True):
         sections[name] = part.astype(_SINGLE, copy=False).tobytes()
@@ -69,16 +67,8 @@ def from_sections(sections: Sections) -> Any:
     return model
 
 
-def _id_bytes(vocabulary: Vocabulary) -> bytes:
-    content = io.BytesIO()
-    table = pl.DataFrame({"id": vocabulary.ids}).rechunk()
-    table.write_ipc(content, compression="uncompressed", compat_level=pl.CompatLevel.oldest())
-    return content.getvalue()
-
-
 def _vocabulary(content: bytes) -> Vocabulary:
-    with reading():
-        ids = pl.read_ipc(content)["id"].alias("")
+    ids = read_column(content)
     if ids.is_empty() or ids.has_nulls() or ids.n_unique() < len(ids):
         raise ValueError("its ids are missing or repeated")
     return Vocabulary(ids)
