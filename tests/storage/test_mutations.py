@@ -140,6 +140,8 @@ def test_a_file_that_claims_another_kind_is_refused_or_works(kind, path):
         ("policy", "roles", ("arms", 1), "\ud800"),
         ("tree", "roles", ("design",), {"propensity": {"control": []}}),
         ("tree", "provenance", ("tables",), []),
+        ("tree", "provenance", ("totals",), REMOVED),
+        ("boosted", "standard_error", (), None),
         ("merged", "model", (), {"kind": "UpliftTree", "arguments": {}}),
     ],
     ids=lambda part: ascii(part)[:20],

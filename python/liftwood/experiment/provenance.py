@@ -186,7 +186,8 @@ class Provenance:
             "tables": tables,
             "ends": list(self.ends),
             "ids": _text(self.id_sketch),
-        } | ({"totals": self.totals} if self.totals else {})
+            "totals": self.totals,
+        }
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Provenance":
@@ -197,7 +198,7 @@ class Provenance:
             )
             sketch = np.frombuffer(_bytes(saved["ids"]), dtype="<u8").tobytes()
             ends = tuple(str(digest) for digest in saved["ends"])
-            rows, totals = int(saved["rows"]), str(saved.get("totals", ""))
+            rows, totals = int(saved["rows"]), str(saved["totals"])
             return cls(rows, str(saved["outcome"]), shares, ends, sketch, totals)
         except (KeyError, TypeError, ValueError) as error:
             raise LiftwoodError(

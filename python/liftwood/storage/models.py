@@ -152,7 +152,7 @@ def _boosted(model: object, sections: Sections) -> Boosted:
         _are_classes(classes) if isinstance(model, models.BoostedClassifier) else classes is None
     ):
         raise ValueError(f"its classes are not those of a {type(model).__name__}")
-    error = restored(float | None, from_json(sections.get("standard_error", b"null")))
+    error = restored(float, from_json(sections["standard_error"]))
     return Boosted(*_engine_parts(sections, 1), classes, error)
 
 

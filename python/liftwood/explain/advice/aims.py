@@ -71,7 +71,7 @@ class Aim:
 def aim_of_boosting(model: Boosting, wish: Wish) -> Aim:
     fitted = model.fitted_
     refuse_unused(f"a {type(model).__name__}", arm=wish.arm, of=wish.of)
-    (error,) = _usable([fitted.standard_error])
+    error = fitted.standard_error or 1.0
     if fitted.classes is None:
         refuse_unused("a regressor", positive=wish.positive)
         return Aim(range(1), ((0,),), wish.sign, error)
@@ -87,7 +87,9 @@ def aim_of_uplift(model: UpliftModel, wish: Wish) -> Aim:
         kind, goal=None if wish.goal == model.goal_ else wish.goal, positive=wish.positive
     )
     of = arguments.choice("of", "uplift" if wish.of is None else wish.of, ("uplift", "outcome"))
-    errors = _usable(model.fitted_.details["standard_errors"])
+    measured = model.fitted_.details["standard_errors"]
+    # An outcome that never varied in an arm is no more certain than in the others.
+    errors = [error or max(measured) or 1.0 for error in measured]
     chosen = range(of == "uplift", len(arms))
     if wish.arm is not None:
         place = find_label(arms, wish.arm)
@@ -110,14 +112,3 @@ def aim_of_uplift(model: UpliftModel, wish: Wish) -> Aim:
             "such as AutoUplift."
         )
     return Aim(range(chosen.stop), tuple((0, arm) if arm else (0,) for arm in chosen), sign, error)
-
-
-def _usable(errors: Sequence[float | None]) -> list[float]:
-    known = [error for error in errors if error is not None]
-    if len(known) < len(errors):
-        raise LiftwoodError(
-            "This model has no record of how noisy its outcome was, so no gain can be told from "
-            "noise. Fit it again with Liftwood's own fit."
-        )
-    # An outcome that never varied in an arm is no more certain than in the others.
-    return [error or max(known) or 1.0 for error in known]
