@@ -17,10 +17,11 @@ from liftwood.iv.taking import read_takes, taken_column, without_taken
 from liftwood.metrics import Estimate
 from liftwood.metrics.intervals import Intervals
 from liftwood.metrics.policy import Mean
+from liftwood.metrics.weights import row_weights, rows_stood_for
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, rows_stood_for
+from liftwood.models.nuisance import ADDITIVE
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1
@@ -117,7 +118,6 @@ class _Wald:
         cls, experiment: Experiment, arm: int, takes: Floats, means: list[Fit], uptakes: list[Fit]
     ) -> "_Wald":
         codes, chances = experiment.arm_codes, experiment.chances
-        weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
         stands_for = rows_stood_for(experiment)
 
         def scores(values: Floats, fits: list[Fit]) -> Floats:
@@ -135,7 +135,7 @@ class _Wald:
             scores(takes, uptakes),
             uptakes[arm].predictions - uptakes[0].predictions,
             1 / (1 / chances[0] + 1 / chances[arm]) if is_estimated else np.ones(1),
-            weights,
+            row_weights(experiment),
         )
 
     @property

@@ -11,7 +11,12 @@ from liftwood.experiment.columns import Floats
 from liftwood.metrics.estimate import Estimate
 from liftwood.metrics.inputs import PerRow, read_policy, require_experiment
 from liftwood.metrics.intervals import Intervals
-from liftwood.metrics.weights import has_observed_shares, inverse_propensity_weights
+from liftwood.metrics.weights import (
+    has_observed_shares,
+    inverse_propensity_weights,
+    row_weights,
+    rows_stood_for,
+)
 
 
 class Mean(NamedTuple):
@@ -74,13 +79,11 @@ def policy_mean(experiment: Experiment, codes: NDArray[np.uint8] | int) -> Mean:
 
 def plain_policy_mean(experiment: Experiment, codes: NDArray[np.uint8]) -> Mean:
     """The CTS paper's unbiased value: matched outcomes over their propensities, over all rows."""
-    weights = np.ones(len(experiment)) if experiment.weights is None else experiment.weights
-    matched = (experiment.arm_codes == codes) * experiment.outcomes / experiment.propensities
-    if has_observed_shares(experiment) and experiment.weights is not None:
-        mean_weights = np.bincount(experiment.arm_codes, weights) / experiment.arm_counts
-        matched /= mean_weights[experiment.arm_codes]
+    weights, is_observed = row_weights(experiment), has_observed_shares(experiment)
+    scales = rows_stood_for(experiment) if is_observed else 1 / experiment.propensities
+    matched = (experiment.arm_codes == codes) * experiment.outcomes * scales
     value, influences = Mean.of(matched, weights)
-    if has_observed_shares(experiment):
+    if is_observed:
         influences = within_arms(influences, experiment.arm_codes, weights)
     return Mean(value, influences)
 

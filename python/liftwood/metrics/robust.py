@@ -19,7 +19,7 @@ from liftwood.experiment.randomisation import NotRandomisedError
 from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import draws_in_arms
 from liftwood.metrics.policy import Mean, within_arms
-from liftwood.metrics.weights import inverse_propensity_weights
+from liftwood.metrics.weights import inverse_propensity_weights, row_weights, scaled_chances
 
 _FEWEST_DRAWS_IN_ARM = 50
 # Where chances are known, a better model of the outcome only trims the noise a little further.
@@ -93,18 +93,15 @@ def robust_scores(experiment: Experiment, *, adjust: bool = True) -> RobustScore
 
 def _scores(experiment: Experiment, adjust: bool) -> RobustScores:
     codes, outcomes = experiment.arm_codes, experiment.outcomes
-    weights = np.ones(len(experiment)) if experiment.weights is None else experiment.weights
-    inverse = inverse_propensity_weights(experiment)
-    totals = np.bincount(codes, inverse)
-    chances = experiment.chances * (totals / weights.sum())[:, None]
+    chances, inverse = scaled_chances(experiment), inverse_propensity_weights(experiment)
     # Starting from a real outcome leaves a constant one with no rounding errors to call effects.
     expected = np.full((len(chances), 1), outcomes[0])
     if adjust and np.ptp(outcomes) and (folds := _folds(experiment)):
         expected = _expected(experiment, folds)
     # Centring makes a constant added to the outcome move every score by just that constant.
     missed = np.bincount(codes, inverse * (outcomes - own_chances(expected, codes)))
-    expected += (missed / totals)[:, None]
-    return RobustScores(codes, outcomes, weights, chances, expected)
+    expected += (missed / np.bincount(codes, inverse))[:, None]
+    return RobustScores(codes, outcomes, row_weights(experiment), chances, expected)
 
 
 def _folds(experiment: Experiment) -> CrossFit | None:

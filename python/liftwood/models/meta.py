@@ -13,11 +13,12 @@ from liftwood.engine.formula import constant, weighted
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.experiment.learning import cross_fit
+from liftwood.metrics.weights import rows_stood_for
 from liftwood.models.base import UpliftModel
 from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, Pair, rows_stood_for
+from liftwood.models.nuisance import ADDITIVE, Pair
 
 
 @dataclass(repr=False, eq=False)

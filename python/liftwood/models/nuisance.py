@@ -58,13 +58,6 @@ def overlap_weights(experiment: Experiment, folds: CrossFit) -> Floats | None:
     return experiment.weights_towards(_by_features(overlap, experiment, folds))
 
 
-def rows_stood_for(experiment: Experiment) -> Floats:
-    """Inverse propensities, scaled so that each arm stands for all rows whatever its weights."""
-    codes, inverse = experiment.arm_codes, 1 / experiment.propensities
-    weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
-    return np.asarray(inverse * (weights.sum() / np.bincount(codes, weights * inverse))[codes])
-
-
 def _by_features(overlap: Floats, experiment: Experiment, folds: CrossFit) -> Floats:
     """The part of the rows' overlap that the features explain.
 
