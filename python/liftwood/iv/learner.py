@@ -144,10 +144,7 @@ class _Wald:
 
     @property
     def average(self) -> Mean:
-        compliance = self.compliance.value
-        value = Mean.of(self.on_outcome, self.weights).value / compliance
-        left = Mean.of(self.on_outcome - value * self.on_taking, self.weights)
-        return Mean(value, left.influences / compliance)
+        return Mean.of(self.on_outcome, self.weights).over(self.compliance)
 
     def term(self, folds: CrossFit, learner: Learner) -> Term:
         """Corrects a guess twice: first the average, then the first round's held-out effects.

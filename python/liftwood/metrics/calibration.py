@@ -33,10 +33,7 @@ def calibration(
     mean = np.average(predicted, weights=scores.weights)
 
     def ratio(above: Floats, below: Floats) -> Estimate:
-        divisor = np.average(below, weights=scores.weights)
-        value = float(np.average(above, weights=scores.weights) / divisor)
-        pulls = scores.mean((above - value * below) / divisor).influences
-        return intervals.from_influences(value, pulls)
+        return intervals.from_influences(*scores.mean(above).over(scores.mean(below)))
 
     average = ratio(observed, predicted) if abs(mean) > _ROUNDING * reach else None
     if np.ptp(predicted[scores.weights > 0]) <= _ROUNDING * reach:

@@ -31,8 +31,24 @@ class Mean(NamedTuple):
         mean = float((weights * values).sum() / total)
         return cls(mean, weights * (values - mean) / total)
 
+    @classmethod
+    def exact(cls, value: float) -> "Mean":
+        """A number that no row has any influence on."""
+        return cls(value, np.zeros(1))
+
+    def plus(self, other: "Mean") -> "Mean":
+        return Mean(self.value + other.value, self.influences + other.influences)
+
     def less(self, other: "Mean") -> "Mean":
         return Mean(self.value - other.value, self.influences - other.influences)
+
+    def times(self, other: "Mean") -> "Mean":
+        influences = self.value * other.influences + other.value * self.influences
+        return Mean(self.value * other.value, influences)
+
+    def over(self, other: "Mean") -> "Mean":
+        ratio = self.value / other.value
+        return Mean(ratio, (self.influences - ratio * other.influences) / other.value)
 
 
 def best_arms(effects: NDArray[np.floating], sign: float) -> NDArray[np.uint8]:

@@ -143,6 +143,12 @@ class HeldOut:
             mean(spend[0]), [(mean(self.profits[k]), mean(spend[k] - spend[0])) for k in arms]
         )
 
+    @cached_property
+    def _exact_offers(self) -> "_Offers":
+        control, arms = self._offers
+        exact = [(Mean.exact(gain.value), Mean.exact(cost.value)) for gain, cost in arms]
+        return _Offers(Mean.exact(control.value), exact)
+
     def single_offers(self, budget: float | None) -> list[Mean]:
         """The profit of giving one arm to as many rows as the budget allows, picked at random."""
         return self._offers.singly(budget)
@@ -154,9 +160,8 @@ class HeldOut:
 
     def yardsticks(self, allotment: Allotment) -> tuple[float, float]:
         """The best of `single_offers`, and `at_random`, without their costly influences."""
-        control, arms = self._offers
-        offers = _Offers(_bare(control.value), [(_bare(a.value), _bare(b.value)) for a, b in arms])
-        shares = (_bare(self.average(share)) for share in allotment.shares[1:])
+        offers = self._exact_offers
+        shares = (Mean.exact(self.average(share)) for share in allotment.shares[1:])
         best = max(mean.value for mean in offers.singly(allotment.budget))
         return best, offers.mixed(shares, allotment.budget).value
 
@@ -179,9 +184,9 @@ class _Offers(NamedTuple):
         return [self._scaled_to(budget, *arm) for arm in self.arms]
 
     def mixed(self, shares: Iterable[Mean], budget: float | None) -> Mean:
-        profit = extra = _bare(0.0)
+        profit = extra = Mean.exact(0.0)
         for share, (gain, cost) in zip(shares, self.arms, strict=True):
-            profit, extra = _plus(profit, _times(share, gain)), _plus(extra, _times(share, cost))
+            profit, extra = profit.plus(share.times(gain)), extra.plus(share.times(cost))
         return self._scaled_to(budget, profit, extra)
 
     def _scaled_to(self, budget: float | None, profit: Mean, extra: Mean) -> Mean:
@@ -190,29 +195,10 @@ class _Offers(NamedTuple):
         room = Mean(max(budget - self.control_spend.value, 0.0), -self.control_spend.influences)
         if extra.value <= room.value * (1 + _ROUNDING):
             return profit
-        return _times(profit, over(room, extra))
-
-
-def _bare(value: float) -> Mean:
-    """As if it were known exactly."""
-    return Mean(value, np.zeros(1))
+        return profit.times(room.over(extra))
 
 
 def snapped(mean: Mean, to: Mean) -> Mean:
     """Two ways to one policy differ by rounding, which must not pass for evidence."""
     gap, size = to.less(mean), abs(to.value) + np.abs(to.influences).sum()
     return to if abs(gap.value) + np.abs(gap.influences).sum() <= _ROUNDING * size else mean
-
-
-def over(top: Mean, bottom: Mean) -> Mean:
-    ratio = top.value / bottom.value
-    return Mean(ratio, (top.influences - ratio * bottom.influences) / bottom.value)
-
-
-def _times(first: Mean, second: Mean) -> Mean:
-    influences = first.value * second.influences + second.value * first.influences
-    return Mean(first.value * second.value, influences)
-
-
-def _plus(first: Mean, second: Mean) -> Mean:
-    return Mean(first.value + second.value, first.influences + second.influences)

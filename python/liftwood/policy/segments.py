@@ -14,7 +14,7 @@ from liftwood.experiment.columns import Mask
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
 from liftwood.metrics.intervals import is_thin
-from liftwood.policy.heldout import Allotment, HeldOut, over
+from liftwood.policy.heldout import Allotment, HeldOut
 from liftwood.policy.profit import budget_phrase
 
 _FEWEST_ROWS_IN_ARM = 10
@@ -48,12 +48,12 @@ class Segment:
         is_known = np.minimum(is_known, is_known[0]) >= _FEWEST_ROWS_IN_ARM
         shares = [held.average(members * share) / size.value for share in allotment.shares]
         effects = {
-            arm: held.estimate(over(held.scores.mean(members * effect), size)) if known else None
+            arm: held.estimate(held.scores.mean(members * effect).over(size)) if known else None
             for arm, effect, known in zip(
                 held.arms[1:], held.outcomes[1:] - held.outcomes[0], is_known[1:], strict=True
             )
         }
-        profit = held.estimate(over(held.under(allotment, members * held.profits), size))
+        profit = held.estimate(held.under(allotment, members * held.profits).over(size))
         is_judged = is_known[np.array(shares) > 0].all()
         by_arm = dict(zip(held.arms, shares, strict=True))
         return cls(
