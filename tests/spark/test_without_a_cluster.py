@@ -1,4 +1,5 @@
 import ast
+import inspect
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,14 @@ def defined_for_connect(module):
         for node in nodes
         if isinstance(node, ast.FunctionDef) and "raise" not in ast.unparse(node.body[-1])[:5]
     }
+
+
+def test_fit_takes_the_keywords_of_an_experiment():
+    def keywords(function):
+        parameters = inspect.signature(function).parameters.values()
+        return {it.name: it.default for it in parameters if it.kind is it.KEYWORD_ONLY}
+
+    assert keywords(lw.spark.fit) == keywords(lw.Experiment) | {"shards": None}
 
 
 def test_only_calls_that_spark_connect_has_are_used():

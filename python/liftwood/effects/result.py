@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from liftwood.drift.balance import balance_grid
-from liftwood.evaluation.display import Block, Grid, Prose, Result, Table
+from liftwood.evaluation.display import Block, Grid, Prose, Result, Table, figure
 from liftwood.experiment.goals import better_way
 from liftwood.metrics import Estimate
 from liftwood.metrics.estimate import interval_name
@@ -129,8 +129,5 @@ def _flat(answer: Answer) -> dict[str, Any]:
 
 
 def _cells(answer: Answer) -> tuple[str, ...]:
-    shown = ("unknown", str(answer.obstacle))
-    if answer.estimate is not None:
-        value, low, high = answer.estimate.rounded()
-        shown = (value, f"{low} to {high}")
+    shown = figure(answer.estimate) if answer.estimate else ("unknown", str(answer.obstacle))
     return str(answer.segment), answer.arm, f"{answer.rows:,}", *shown

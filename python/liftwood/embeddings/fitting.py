@@ -56,7 +56,8 @@ def fit(
     ]
     held = None
     if validation is not None:
-        held = Coded(users.codes(validation.users), items.codes(validation.items), validation[2], 0)
+        codes = users.codes(validation.users), items.codes(validation.items)
+        held = Coded(*codes, validation.rewards, 0)
         _check_validation(held, scale, (len(users), len(items)))
         require_unused(*held[:3], traces, "validation table")
         traces.append(Trace.of(*held[:3]))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from liftwood.embeddings.events import read_pairs, select
 from liftwood.embeddings.fitted import Fitted
@@ -45,7 +46,6 @@ def recommend(
     everyone = pl.DataFrame({"place": np.arange(len(asked))})
     if not is_lazy:
         return best(everyone)
-    from polars.io.plugins import register_io_source
 
     def batches(
         columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: object

@@ -170,6 +170,18 @@ def refuse_training_rows(model: Model, experiment: Experiment) -> None:
         model.provenance_.refuse_reordered(experiment, fitted.predictor.binning, fitted.bin_counts)
 
 
+def predicted_effects(model: Model, rows: Frame, count: int) -> Floats:
+    """A column for each of the model's treated arms. `count` is the number of rows."""
+    effects, treated = np.asarray(model.predict_array(rows), dtype=np.float64), model.arms_[1:]
+    effects = effects[:, None] if effects.ndim == 1 else effects
+    if effects.shape != (count, len(treated)):
+        raise LiftwoodError(
+            f"The model's predict_array gave the shape {effects.shape}. It must give each of the "
+            f"{count:,} rows an effect for each of {quoted(treated)}."
+        )
+    return effects
+
+
 def held_out_effects(model: Model, experiment: Experiment) -> Floats:
     """A column for each of the experiment's treated arms, if it is fit to judge the model on."""
     require_experiment(experiment)
@@ -186,13 +198,7 @@ def held_out_effects(model: Model, experiment: Experiment) -> Floats:
     refuse_training_rows(model, experiment)
     shared_arms(model.arms_, model.goal_, experiment)
     treated = list(model.arms_[1:])
-    effects = np.asarray(model.predict_array(experiment.source), dtype=np.float64)
-    effects = effects[:, None] if effects.ndim == 1 else effects
-    if effects.shape != (len(experiment), len(treated)):
-        raise LiftwoodError(
-            f"The model's predict_array gave the shape {effects.shape}. It must give each of the "
-            f"{len(experiment):,} rows an effect for each of {quoted(treated)}."
-        )
+    effects = predicted_effects(model, experiment.source, len(experiment))
     if unusable := np.count_nonzero(~np.isfinite(effects)):
         raise LiftwoodError(
             f"The model's predict_array gave {unusable:,} effects that are NaN or infinite. "

@@ -8,7 +8,8 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.engine import Census
-from liftwood.errors import LiftwoodError, quoted
+from liftwood.errors import LiftwoodError
+from liftwood.evaluation.judge import predicted_effects
 from liftwood.experiment import Experiment, rows_of
 from liftwood.experiment.columns import Floats
 from liftwood.models import UpliftModel
@@ -90,14 +91,7 @@ class Pricing:
     def _outside_scores(self, rows: pl.DataFrame, first: int) -> list[Floats]:
         if rows.is_empty():
             return [np.zeros(0)] * (len(self.arms) - first)
-        effects = np.asarray(self.model.predict_array(rows), dtype=np.float64)
-        effects = effects[:, None] if effects.ndim == 1 else effects
-        if effects.shape != (rows.height, len(self.arms) - 1):
-            raise LiftwoodError(
-                f"The model's predict_array gave the shape {effects.shape} for {rows.height:,} "
-                f"rows. It must give each row an effect for each of {quoted(self.arms[1:])}."
-            )
-        scores = list(effects.T)
+        scores = list(predicted_effects(self.model, rows, rows.height).T)
         if first == 0:
             outcomes = collect(scan(self.model.predict_outcomes(rows)))
             require_columns(outcomes, [name := f"outcome_{self.arms[0]}"], "predicted outcome")

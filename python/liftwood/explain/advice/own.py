@@ -16,6 +16,7 @@ from liftwood.explain.advice.aims import Aim
 from liftwood.explain.advice.noise import Codes, Noise, Spread, Variances, Verdict
 from liftwood.explain.advice.subject import Change
 from liftwood.explain.foreign import unknown_levels
+from liftwood.explain.probes import as_series
 from liftwood.models.estimator import Estimator
 from liftwood.tables import Column, Feature, Frame, Rows, scan, spell
 
@@ -61,7 +62,7 @@ class OwnModel:
         types = rows.schema
         texts = [it for it in self._schema.features if types.get(it.name) == pl.String]
         numbers = {
-            feature.name: _as_numbers(feature, rows.get_column(feature.name), dtype)
+            feature.name: as_series(feature.encode(rows.get_column(feature.name))[0]).cast(dtype)
             for feature in texts
             if (dtype := self._number_type(feature)) is not None
         }
@@ -193,12 +194,6 @@ def _matrix(bins: _core.Bins, columns: Sequence[Column]) -> Codes:
     matrix = np.empty((len(columns[0][0]), bins.row_stride), dtype=np.uint8)
     bins.write_rows(columns, matrix, 1)
     return matrix
-
-
-def _as_numbers(feature: Feature, text: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
-    (values, missing), _ = feature.encode(text)
-    numbers = pl.Series(values, nan_to_null=True)
-    return (numbers if missing is None else numbers.set(pl.Series(missing), None)).cast(dtype)
 
 
 def _bin_values(edges: Sequence[float]) -> Scores:

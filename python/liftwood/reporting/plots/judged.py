@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 
-from liftwood.errors import LiftwoodError, quoted
 from liftwood.evaluation import Comparison, Evaluation
 from liftwood.experiment.goals import better_way
-from liftwood.experiment.labels import find_label
+from liftwood.explain.quantities import place_of
 from liftwood.metrics.bands import Curve
 from liftwood.metrics.estimate import interval_name
 from liftwood.reporting.plots import Plots, canvas
@@ -129,8 +128,7 @@ def _chosen(arms: Sequence[str], arm: object) -> dict[int, str]:
     treated = list(arms[1:])
     if arm is None:
         return dict(enumerate(treated))
-    if (place := find_label(treated, arm)) is None:
-        raise LiftwoodError(f"{arm!r} is not a treated arm. Choose from {quoted(treated)}.")
+    place = place_of(arm, treated, "a treated arm")
     return {place: treated[place]}
 
 
