@@ -180,3 +180,8 @@ def test_a_policy_stands_for_its_model_or_is_pointed_the_way():
     with pytest.raises(lw.LiftwoodError, match=r"Give policy\.model"):
         lw.evaluate(POLICY, TEST)
     assert not lw.detect_effect_drift(POLICY, TEST, reference=TEST).drifted
+
+
+def test_the_footer_gives_the_level_unrounded(monkeypatch):
+    monkeypatch.setattr("liftwood.reporting.page.can_plot", lambda: False)
+    assert "a 99.9% confidence interval" in lw.report(MODEL, TEST, level=0.999).html

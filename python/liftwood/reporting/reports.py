@@ -58,7 +58,7 @@ class Report(Result):
         found = self.evaluation
         footer = (
             f"Measured on {found.rows:,} people whom the model had not seen. A plausible range is "
-            f"a {found.level:.0%} confidence interval, and a row is one person."
+            f"a {found.level * 100:g}% confidence interval, and a row is one person."
         )
         return page(self.title, self._opening, list(self._sections()), footer)
 
