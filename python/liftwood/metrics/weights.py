@@ -29,4 +29,4 @@ def scaled_chances(experiment: Experiment) -> Floats:
 
 def rows_stood_for(experiment: Experiment) -> Floats:
     """One over each row's scaled chance of its own arm."""
-    return 1 / own_chances(scaled_chances(experiment), experiment.arm_codes)
+    return np.asarray(1 / own_chances(scaled_chances(experiment), experiment.arm_codes))
