@@ -232,3 +232,13 @@ def test_an_arm_may_be_looked_up_as_it_is_in_the_data():
     assert found[True] is found["true"]
     with pytest.raises(KeyError):
         found[False]
+
+
+def test_a_learners_seed_is_added_to_the_calls():
+    campaign = lw.datasets.make_campaign(2_000)
+
+    def effects(own, learners):
+        learner = lw.BoostedRegressor(5, random_state=learners)
+        return dict(lw.average_effect(campaign, learner=learner, random_state=own))
+
+    assert effects(0, 1) == effects(1, 0) != effects(0, 0)

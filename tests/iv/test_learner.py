@@ -132,3 +132,14 @@ def test_arrays_and_outside_learners(small):
 def test_what_has_no_answer_is_refused(small, taken, columns, roles, message):
     with pytest.raises(lw.LiftwoodError, match=message):
         DRIVLearner(taken).fit(experiment_of(small.with_columns(**columns), **roles))
+
+
+def test_a_learners_seed_is_added_to_the_models():
+    rows = draw(2_000)
+
+    def effects(own, learners):
+        learner = lw.BoostedRegressor(5, random_state=learners)
+        model = DRIVLearner("took", learner=learner, random_state=own)
+        return model.fit(experiment_of(rows)).predict_array(rows).tolist()
+
+    assert effects(0, 1) == effects(1, 0) != effects(0, 0)

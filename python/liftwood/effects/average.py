@@ -20,6 +20,7 @@ from liftwood.experiment.learning import cross_fit
 from liftwood.experiment.randomisation import NotRandomisedError
 from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import Intervals, arms_with_few_events
+from liftwood.models.nuisance import joint_seed
 
 METHODS = tuple(ESTIMATORS)
 POPULATIONS = ("everyone", "treated", "overlap")
@@ -66,7 +67,7 @@ def average_effect(
         arguments.choice("method", method, METHODS),
         arguments.choice("on", on, POPULATIONS),
     )
-    seed, threads = arguments.seed(random_state), arguments.thread_count(n_jobs)
+    seed, threads = joint_seed(random_state, learner), arguments.thread_count(n_jobs)
     progress = None if progress is None else arguments.flag("progress", progress)
     experiment, intervals = with_confounders(experiment), Intervals(experiment, level)
     segments = None if by is None else Segments(experiment, by)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from liftwood import arguments
 from liftwood.engine import CrossFit, Fit, Learner, Predictor, Task, Term
 from liftwood.engine.formula import constant
 from liftwood.errors import LiftwoodError
@@ -21,7 +20,7 @@ from liftwood.metrics.weights import row_weights, rows_stood_for
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE
+from liftwood.models.nuisance import ADDITIVE, joint_seed
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1
@@ -81,7 +80,7 @@ class DRIVLearner(UpliftModel):
         learners.require_weights(
             "the last stage of DR-IV is a weighted regression", outcomes.arm_weights is None
         )
-        seed = arguments.seed(self.random_state)
+        seed = joint_seed(self.random_state, self.learner, self.effect_learner)
         folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         count = len(experiment.arms)
         uptake = (

@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from liftwood import arguments
 from liftwood.engine import CrossFit, Predictor, Task, Term
 from liftwood.engine.crossfit import within
 from liftwood.engine.formula import constant, weighted
@@ -15,10 +14,9 @@ from liftwood.experiment import Experiment
 from liftwood.experiment.learning import cross_fit
 from liftwood.metrics.weights import rows_stood_for
 from liftwood.models.base import UpliftModel
-from liftwood.models.estimator import Estimator
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, Pair
+from liftwood.models.nuisance import ADDITIVE, Pair, joint_seed
 
 
 @dataclass(repr=False, eq=False)
@@ -52,16 +50,15 @@ class MetaLearner(UpliftModel):
         """The control's outcome, then each treated arm's effect."""
 
     def _fit(self, experiment: Experiment) -> Fitted:
-        learners = Learners.of(self.learner, getattr(self, "effect_learner", None), experiment)
+        effect_learner = getattr(self, "effect_learner", None)
+        learners = Learners.of(self.learner, effect_learner, experiment)
         is_folded = self._crosses or learners.stop_early(isinstance(self, _TwoStages))
         if self.n_folds is not None and not is_folded:
             raise LiftwoodError(
                 f"n_folds does nothing here: {type(self).__name__} uses folds only for a "
                 "learner that stops early. Leave it out."
             )
-        chosen = (self, self.learner, getattr(self, "effect_learner", None))
-        seeds = (each.random_state for each in chosen if isinstance(each, Estimator))
-        seed = sum(map(arguments.seed, seeds)) % 2**64
+        seed = joint_seed(self.random_state, self.learner, effect_learner)
         self._require_weights(experiment, learners)
         folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         predictor = Predictor.of(folds.rows.binning, self._terms(experiment, learners, folds))
