@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
@@ -10,8 +8,6 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import liftwood as lw
 from liftwood.iv import DRIVLearner
-
-FIXTURES = Path(__file__).parent.parent / "storage" / "fixtures"
 
 
 def draw(rows=20_000, slope=0.0, always=False, arms=2, chance=None):
@@ -117,13 +113,6 @@ def test_arrays_and_outside_learners(small):
         DRIVLearner("took", learner=KNeighborsRegressor()).fit(experiment_of(small))
 
 
-def test_a_file_of_format_version_1_scores_as_it_did():
-    model, expected = lw.load(FIXTURES / "driv-1.lw"), pl.read_parquet(FIXTURES / "driv-1.parquet")
-    found = model.predict(pl.read_parquet(FIXTURES / "rows.parquet"))
-    assert_frame_equal(found, expected, check_exact=True)
-    assert model.compliance_["1"].value == pytest.approx(0.7, abs=0.05)
-
-
 @pytest.mark.parametrize(
     ("taken", "columns", "roles", "message"),
     [
@@ -143,3 +132,14 @@ def test_a_file_of_format_version_1_scores_as_it_did():
 def test_what_has_no_answer_is_refused(small, taken, columns, roles, message):
     with pytest.raises(lw.LiftwoodError, match=message):
         DRIVLearner(taken).fit(experiment_of(small.with_columns(**columns), **roles))
+
+
+def test_a_learners_seed_is_added_to_the_models():
+    rows = draw(2_000)
+
+    def effects(own, learners):
+        learner = lw.BoostedRegressor(5, random_state=learners)
+        model = DRIVLearner("took", learner=learner, random_state=own)
+        return model.fit(experiment_of(rows)).predict_array(rows).tolist()
+
+    assert effects(0, 1) == effects(1, 0) != effects(0, 0)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from liftwood import arguments
 from liftwood.engine import CrossFit, Fit, Learner, Predictor, Task, Term
 from liftwood.engine.formula import constant
 from liftwood.errors import LiftwoodError
@@ -17,10 +16,11 @@ from liftwood.iv.taking import read_takes, taken_column, without_taken
 from liftwood.metrics import Estimate
 from liftwood.metrics.intervals import Intervals
 from liftwood.metrics.policy import Mean
+from liftwood.metrics.weights import row_weights, rows_stood_for
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, rows_stood_for
+from liftwood.models.nuisance import ADDITIVE, joint_seed
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1
@@ -80,7 +80,7 @@ class DRIVLearner(UpliftModel):
         learners.require_weights(
             "the last stage of DR-IV is a weighted regression", outcomes.arm_weights is None
         )
-        seed = arguments.seed(self.random_state)
+        seed = joint_seed(self.random_state, self.learner, self.effect_learner)
         folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         count = len(experiment.arms)
         uptake = (
@@ -117,7 +117,6 @@ class _Wald:
         cls, experiment: Experiment, arm: int, takes: Floats, means: list[Fit], uptakes: list[Fit]
     ) -> "_Wald":
         codes, chances = experiment.arm_codes, experiment.chances
-        weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
         stands_for = rows_stood_for(experiment)
 
         def scores(values: Floats, fits: list[Fit]) -> Floats:
@@ -135,7 +134,7 @@ class _Wald:
             scores(takes, uptakes),
             uptakes[arm].predictions - uptakes[0].predictions,
             1 / (1 / chances[0] + 1 / chances[arm]) if is_estimated else np.ones(1),
-            weights,
+            row_weights(experiment),
         )
 
     @property
@@ -144,10 +143,7 @@ class _Wald:
 
     @property
     def average(self) -> Mean:
-        compliance = self.compliance.value
-        value = Mean.of(self.on_outcome, self.weights).value / compliance
-        left = Mean.of(self.on_outcome - value * self.on_taking, self.weights)
-        return Mean(value, left.influences / compliance)
+        return Mean.of(self.on_outcome, self.weights).over(self.compliance)
 
     def term(self, folds: CrossFit, learner: Learner) -> Term:
         """Corrects a guess twice: first the average, then the first round's held-out effects.

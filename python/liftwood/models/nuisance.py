@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liftwood import arguments
 from liftwood.engine import CrossFit, Learner, Recipe, Task
 from liftwood.engine.crossfit import Mask, within
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
+from liftwood.models.estimator import Estimator
 
 ADDITIVE = Recipe(additive=True, rounds=0)
 
@@ -47,6 +49,12 @@ class Pair:
         return Task(learner, residuals / centred, self.weights * centred**2 * precisions)
 
 
+def joint_seed(random_state: int, *learners: object) -> int:
+    """Liftwood's own learners draw from the folds' seed, so theirs are added to it."""
+    seeds = (each.random_state for each in learners if isinstance(each, Estimator))
+    return sum(map(arguments.seed, (random_state, *seeds))) % 2**64
+
+
 def overlap_weights(experiment: Experiment, folds: CrossFit) -> Floats | None:
     """Balancing weights that favour rows with a fair chance of every arm.
 
@@ -56,13 +64,6 @@ def overlap_weights(experiment: Experiment, folds: CrossFit) -> Floats | None:
         return experiment.balancing_weights
     overlap = 1 / (1 / experiment.chances).sum(axis=0)
     return experiment.weights_towards(_by_features(overlap, experiment, folds))
-
-
-def rows_stood_for(experiment: Experiment) -> Floats:
-    """Inverse propensities, scaled so that each arm stands for all rows whatever its weights."""
-    codes, inverse = experiment.arm_codes, 1 / experiment.propensities
-    weights = np.ones(len(codes)) if experiment.weights is None else experiment.weights
-    return np.asarray(inverse * (weights.sum() / np.bincount(codes, weights * inverse))[codes])
 
 
 def _by_features(overlap: Floats, experiment: Experiment, folds: CrossFit) -> Floats:
