@@ -19,7 +19,7 @@ from liftwood.engine import Census
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.models.estimator import Estimator, Keep
 from liftwood.storage.atomic import Location
-from liftwood.tables import Frame, Rows, count_rows, reading, scan, source_files
+from liftwood.tables import Frame, Rows, count_rows, in_one_pass, reading, scan, source_files
 from liftwood.tables.options import ReadOptions
 from liftwood.tables.sources import source_patterns
 
@@ -110,20 +110,24 @@ def write_scores(
     output = Output(destination, [*paths, *inputs], escape_formulas)
     _refuse_input_folder(source, destination)
     show = None if progress is None else arguments.flag("progress", progress)
-    kept, census = arguments.names(keep), Census(counts_bins=True)
+    kept = arguments.names(keep)
     reader = partial(scan, schema=model.schema_) if derived else model._read
 
-    def read(files: Rows) -> pl.LazyFrame:
-        return reader(files, keep=kept, **options).lazy()
+    def read(files: Rows, prove_types: bool = True) -> pl.LazyFrame:
+        return reader(files, keep=kept, prove_types=prove_types, **options).lazy()
 
-    with naming_the_file(paths, read, lambda it: query(it.lazy(), Census()), lambda: output.rows):
-        rows = read(source)
+    def write(prove_types: bool) -> Census:
+        rows, census = read(source, prove_types), Census(counts_bins=True)
         scores = query(rows, census).lazy()
         if isinstance(source, pl.LazyFrame):
             _refuse_likely_input(source, model.features_, scores, destination)
         # Counting the rows of a user's own query could cost as much as running it.
         total = None if isinstance(source, pl.LazyFrame) else lambda: count_rows(rows)
         output.write(scores, total, show)
+        return census
+
+    with naming_the_file(paths, read, lambda it: query(it.lazy(), Census()), lambda: output.rows):
+        census = in_one_pass(source, write)
     observed = census.bin_counts(len(model.features_))
     unseen = {name: rows * census.counted / census.rows for name, rows in census.unseen.items()}
     return Summary(

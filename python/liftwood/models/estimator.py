@@ -11,7 +11,7 @@ from liftwood.engine import Census, Predictor
 from liftwood.engine.scoring import Compute, Present, Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.models.trainable import Trainable
-from liftwood.tables import Frame, Rows, Schema, scan
+from liftwood.tables import Frame, Rows, Schema, in_one_pass, scan
 
 
 class _State(Protocol):
@@ -72,12 +72,15 @@ class Estimator(Trainable[State]):
         return scores
 
     def _array(self, rows: Rows, outputs: range) -> Scores:
-        predictor, census = self.fitted_.predictor, Census()
-        scores = predictor.array(
-            self._read(rows, type_others=False), predictor.outputs(outputs), self._threads, census
-        )
-        census.warn()
-        return scores
+        predictor = self.fitted_.predictor
+
+        def score(prove_types: bool) -> Scores:
+            frame, census = self._read(rows, type_others=False, prove_types=prove_types), Census()
+            scores = predictor.array(frame, predictor.outputs(outputs), self._threads, census)
+            census.warn()
+            return scores
+
+        return in_one_pass(rows, score)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags

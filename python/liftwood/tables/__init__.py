@@ -17,6 +17,7 @@ from liftwood.tables.schema import Encoded, Schema
 from liftwood.tables.sources import (
     Rows,
     columns_among,
+    in_one_pass,
     labels_among,
     scan,
     shared_options,
@@ -37,6 +38,7 @@ __all__ = [
     "column",
     "columns_among",
     "count_rows",
+    "in_one_pass",
     "is_missing_word",
     "labels_among",
     "operable",

@@ -76,9 +76,13 @@ def _typed_folders(folders: dict[str, list[str | None]], purpose: Purpose) -> li
     return collect(typed([cells], ReadOptions(), purpose)(slice(1))).get_columns()[1:]
 
 
+def is_csv(path: str) -> bool:
+    return path.lower().endswith(_FORMATS["CSV"])
+
+
 def options_of(path: str) -> Collection[str]:
     """The names of the options that apply to a file."""
-    if path.lower().endswith(_FORMATS["CSV"]):
+    if is_csv(path):
         return [field.name for field in fields(ReadOptions)]
     return _EXCEL_OPTIONS if path.lower().endswith(_FORMATS["Excel"]) else ()
 

@@ -106,7 +106,9 @@ class Number(Notation):
         return text.cast(self.dtype, strict=False)
 
     def may_read(self, example: str) -> bool:
-        shape = r"[\W\d]+" if self.dtype.is_integer() else r"[\W\de]+|\W*(inf(inity)?|nan)"
+        if self.dtype.is_integer():
+            return (self.mark or ".") not in example and bool(re.fullmatch(r"[\W\d]+", example))
+        shape = r"[\W\de]+|\W*(inf(inity)?|nan)"
         return re.fullmatch(shape, example, re.IGNORECASE) is not None
 
 

@@ -65,6 +65,7 @@ class Purpose:
     types_others: bool
     wanted: Collection[str]
     drops_blank: bool
+    proves_types: bool
 
     @property
     def names(self) -> list[str]:

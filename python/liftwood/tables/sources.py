@@ -1,15 +1,16 @@
 """The one way in for rows of any form."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 from numpy.typing import NDArray
 
 from liftwood import arguments
-from liftwood.tables.files import options_of, scan_files
-from liftwood.tables.frames import Frame
+from liftwood.tables.files import is_csv, options_of, scan_files
+from liftwood.tables.frames import Frame, UnreadableRows
 from liftwood.tables.memory import to_frame
 from liftwood.tables.options import Purpose, ReadOptions
 from liftwood.tables.paths import expand
@@ -22,6 +23,7 @@ class ArrowRows(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
+_Result = TypeVar("_Result")
 FilePath: TypeAlias = str | os.PathLike[str]
 Rows: TypeAlias = Frame | ArrowRows | NDArray[Any] | FilePath | Sequence[FilePath]
 
@@ -41,6 +43,7 @@ def scan(
     type_others: bool = True,
     wanted: str | Sequence[object] = (),
     drop_blank: bool = False,
+    prove_types: bool = True,
 ) -> Frame:
     """Rows in any form as a polars frame: lazy for files and lazy frames, otherwise eager.
 
@@ -63,15 +66,25 @@ def scan(
             is quicker.
         wanted: Further names that a CSV or Excel file may have in another letter case.
         drop_blank: Whether rows of nothing but separators go although there is a `schema`.
+        prove_types: False saves the pass over a CSV file that proves its types. A query then
+            fails if later rows are not written like the first ones.
     """
     options = ReadOptions(separator, decimal_comma, encoding, skip_lines, null_values, date_format)
     if patterns := source_patterns(path):
         features = schema.features if schema else ()
         kept, codes, others = arguments.names(keep), _names_among(labels), _names_among(wanted)
-        purpose = Purpose(features, kept, codes, type_others, others, drop_blank)
+        purpose = Purpose(features, kept, codes, type_others, others, drop_blank, prove_types)
         return scan_files(patterns, options, purpose)
     options.refuse_for("rows that are already in a frame or an array")
     return path if isinstance(path, pl.DataFrame | pl.LazyFrame) else to_frame(path)
+
+
+def in_one_pass(source: object, job: Callable[[bool], _Result]) -> _Result:
+    """Runs a job that can start over, giving it `prove_types`: False, and if that fails, True."""
+    if any(map(is_csv, source_files(source)[:1])):
+        with suppress(UnreadableRows):
+            return job(False)
+    return job(True)
 
 
 def labels_among(roles: Mapping[str, object]) -> list[object]:

@@ -173,10 +173,10 @@ def _write(
 
     def query(rows: pl.LazyFrame, census: Census) -> Frame:
         asked.append(Question.of(model, rows, **settings))
-        return asked[0].answer(census)
+        return asked[-1].answer(census)
 
     summary = write_scores(model, data, file, query, keep=settings.get("keep", ()), **how)
-    explained = asked[0].quantity.name
+    explained = asked[-1].quantity.name
     headline = f"Explained {summary.rows:,} rows into {file}. Each adds up to its {explained}."
     options.show(
         as_json, summary.to_dict() | {"explained": explained}, headline, *summary.reassurance()
