@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::BINS;
 use super::column::{Column, Values, float_key, float_of};
+use super::cuts::Ladder;
 use super::search::Search;
 use crate::error::{Result, require};
 
@@ -42,28 +43,38 @@ impl Edges {
         if let Self::Category(bins) = *self { Some(bins.into()) } else { None }
     }
 
-    /// Moves the edges to the column's type, which is cheaper and more exact than the reverse.
     pub(super) fn search(&self, column: &Column) -> Result<Search> {
+        let edge = self.keys(column)?;
+        Ok(Search::new((0..).map_while(edge)))
+    }
+
+    pub(super) fn ladder(&self, column: &Column, cuts: &[u8]) -> Result<Ladder> {
+        let edge = self.keys(column)?;
+        Ok(Ladder::new(cuts, |bin| edge(usize::from(bin).checked_sub(1)?)))
+    }
+
+    /// Moves an edge to the column's type, which is cheaper and more exact than the reverse.
+    fn keys(&self, column: &Column) -> Result<impl Fn(usize) -> Option<i128>> {
         let values = column.values;
         require(
             self.category_bins().is_some() == matches!(values, Values::Bins(_)),
             "a category and a number cannot stand in for each other",
         )?;
         // Rounding an edge as the values were rounded keeps a value that sat on it in its bin.
-        let of_float = |edge: f64| match values {
+        let of_float = move |edge: f64| match values {
             Values::F32(_) => float_key((edge as f32).into()).into(),
             Values::F64(_) => float_key(edge).into(),
             _ => (edge.floor() as i128).saturating_sub(values.origin()),
         };
-        let of_integer = |edge: i128| match values {
+        let of_integer = move |edge: i128| match values {
             Values::F32(_) => of_float((edge as f32).into()),
             Values::F64(_) => of_float(edge as f64),
             _ => edge.saturating_sub(values.origin()),
         };
-        Ok(match self {
-            Self::Float(edges) => Search::new(edges.iter().map(|&edge| of_float(edge))),
-            Self::Integer(edges) => Search::new(edges.iter().map(|&edge| of_integer(edge))),
-            Self::Category(_) => Search::new(std::iter::empty()),
+        Ok(move |at: usize| match self {
+            Self::Float(edges) => edges.get(at).map(|&edge| of_float(edge)),
+            Self::Integer(edges) => edges.get(at).map(|&edge| of_integer(edge)),
+            Self::Category(_) => None,
         })
     }
 

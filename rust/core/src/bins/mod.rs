@@ -1,16 +1,20 @@
 //! Turning values into one-byte bins, for fitting and for scoring alike.
 
 mod column;
+mod cuts;
 mod edges;
 mod matrix;
 mod search;
 mod single;
 
+use std::iter::repeat;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 pub use column::{Column, Values};
+pub use cuts::Cuts;
+use cuts::Ladder;
 pub use edges::{Edges, Kind};
 pub use matrix::{Matrix, row_stride};
 use search::Search;
@@ -76,20 +80,26 @@ impl Bins {
         Ok(bins)
     }
 
-    pub fn binner<'a>(
+    /// A feature's bins are exact if its `cuts` are [`Cuts::Any`].
+    pub fn binner<'a, 'c>(
         &self,
         columns: &'a [Column<'a>],
+        cuts: impl IntoIterator<Item = &'c Cuts>,
         instructions: Instructions,
     ) -> Result<Binner<'a>> {
         require(columns.len() == self.0.len(), "each feature needs its column")?;
-        let searches = self.0.iter().zip(columns).map(|(edges, column)| edges.search(column));
-        let searches = searches.collect::<Result<_>>()?;
-        Ok(Binner { columns, searches, rows: common_length(columns)?, instructions })
+        let finder = |((edges, column), cuts): ((&Edges, &Column), &Cuts)| match cuts {
+            Cuts::Few(cuts) if cuts.is_empty() => edges.ladder(column, cuts).map(|_| Finder::None),
+            Cuts::Few(cuts) => edges.ladder(column, cuts).map(Finder::Ladder),
+            Cuts::Any => edges.search(column).map(|search| Finder::Search(Box::new(search))),
+        };
+        let finders = self.0.iter().zip(columns).zip(cuts).map(finder).collect::<Result<_>>()?;
+        Ok(Binner { columns, finders, rows: common_length(columns)?, instructions })
     }
 
     /// Writes the rows' bins to `out`, laid out as a [`Matrix`].
     pub fn write_rows(&self, columns: &[Column], out: &mut [u8], workers: Workers) -> Result<()> {
-        let binner = self.binner(columns, Instructions::best())?;
+        let binner = self.binner(columns, repeat(&Cuts::Any), Instructions::best())?;
         let stride = row_stride(columns.len());
         require(out.len() == binner.rows() * stride, "the matrix does not fit the rows")?;
         let tasks = out.chunks_mut(TASK * stride).enumerate();
@@ -116,9 +126,16 @@ impl Stored for Bins {
 /// Bins made ready for the types of one batch of columns.
 pub struct Binner<'a> {
     columns: &'a [Column<'a>],
-    searches: Vec<Search>,
+    finders: Vec<Finder>,
     rows: usize,
     instructions: Instructions,
+}
+
+enum Finder {
+    Search(Box<Search>),
+    Ladder(Ladder),
+    /// No tree reads the feature.
+    None,
 }
 
 impl Binner<'_> {
@@ -129,7 +146,10 @@ impl Binner<'_> {
     /// Bins up to [`BLOCK`] rows into one block per feature.
     pub fn bin(&self, rows: Range<usize>, blocks: &mut [Block]) {
         let mut keys = [0; BLOCK];
-        for ((column, search), block) in self.columns.iter().zip(&self.searches).zip(blocks) {
+        for ((column, finder), block) in self.columns.iter().zip(&self.finders).zip(blocks) {
+            if let Finder::None = finder {
+                continue;
+            }
             let bins = &mut block.0[..rows.len()];
             if let Values::Bins(ready) = column.values {
                 bins.copy_from_slice(&ready[rows.clone()]);
@@ -139,7 +159,11 @@ impl Binner<'_> {
                 #[inline(always)]
                 || column.write_keys(rows.clone(), &mut keys),
             );
-            search.find(&keys, rows.len(), block, self.instructions);
+            match finder {
+                Finder::Search(search) => search.find(&keys, rows.len(), block, self.instructions),
+                Finder::Ladder(ladder) => ladder.find(&keys, rows.len(), block, self.instructions),
+                Finder::None => {}
+            }
             self.instructions.run(
                 #[inline(always)]
                 || column.mark_missing(rows.clone(), &mut block.0),

@@ -13,7 +13,7 @@ fn fitted(values: Values, most_bins: usize) -> Bins {
 fn binned(bins: &Bins, column: Column) -> Vec<u8> {
     let with = |instructions| {
         let (columns, mut blocks) = ([column], [Block::default()]);
-        let binner = bins.binner(&columns, instructions).unwrap();
+        let binner = bins.binner(&columns, [&Cuts::Any], instructions).unwrap();
         let block = |start: usize| {
             let end = column.rows().min(start + BLOCK);
             binner.bin(start..end, &mut blocks);

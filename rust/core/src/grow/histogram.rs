@@ -11,6 +11,17 @@ const PASS: usize = 6;
 const ADJACENT_PASS: usize = 15;
 const LARGEST_ROW_IN_ONE_LINE: usize = 32;
 
+/// For each byte, the places of its set bits, a byte each, and how many there are.
+static SET_BITS: [(u64, u8); 256] = {
+    let (mut table, mut byte) = ([(0, 0); 256], 1);
+    while byte < 256 {
+        let (higher, count) = table[byte & (byte - 1)];
+        table[byte] = (higher << 8 | byte.trailing_zeros() as u64, count + 1);
+        byte += 1;
+    }
+    table
+};
+
 /// Aligned, so that no cell straddles a cache line. The spare line keeps the first bins of all
 /// features, which may be the only ones in use, out of the same sets of the cache.
 #[derive(Clone, Copy)]
@@ -103,13 +114,13 @@ impl<T: Tally> Histogram<T> {
             }
         }
         let mut count = 0;
-        // A feature with few values ends early.
-        let end = has_rows.as_chunks::<16>().0.iter().rposition(|flags| *flags != [0; 16]);
-        for (bin, &has_rows) in
-            has_rows.iter().enumerate().take(end.map_or(0, |last| 16 * (last + 1)))
-        {
-            bins[count % BINS] = bin as u8;
-            count += usize::from(has_rows);
+        for (first, flags) in (0u64..).step_by(8).zip(has_rows.as_chunks().0) {
+            // The product gathers the eight flags in its top byte.
+            let mask = (u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+            let (places, found) = SET_BITS[usize::from(mask)];
+            let eight = places + first * 0x0101_0101_0101_0101;
+            bins[count..][..8].copy_from_slice(&eight.to_le_bytes());
+            count += usize::from(found);
         }
         &mut bins[..count]
     }

@@ -57,6 +57,14 @@ impl<'a> Additive<'a> {
 
     /// Adds the fit to `tables` and to the state's scores.
     pub fn fit(&self, state: &mut State, tables: &mut Tables, progress: &Progress) {
+        state.instructions.run(
+            #[inline(always)]
+            || self.backfit(state, tables, progress),
+        );
+    }
+
+    #[inline(always)]
+    fn backfit(&self, state: &mut State, tables: &mut Tables, progress: &Progress) {
         let mut fitted: Vec<Vec<Table>> =
             self.features.iter().map(|(parts, _)| vec![[0.0; BINS]; parts.len()]).collect();
         let [mut gradients, mut hessians] = [(); 2].map(|()| vec![0.0; state.scores.len()]);
@@ -116,6 +124,7 @@ impl<'a> Additive<'a> {
 }
 
 impl Sums {
+    #[inline(always)]
     fn of(bins: &[u8], gradients: &[f32], hessians: &[f32]) -> Self {
         let mut cells = [[0.0; 3]; BINS];
         for ((&bin, &gradient), &hessian) in bins.iter().zip(gradients).zip(hessians) {
@@ -129,6 +138,7 @@ impl Sums {
 
     /// How much noisier than the average row those are that `columns` lean on most. Without it,
     /// a line through the noisy tail of a skewed feature would look like a finding.
+    #[inline(always)]
     fn excess_noise(&self, columns: &[Table]) -> f64 {
         let leverage =
             std::array::from_fn(|bin| columns.iter().map(|column| column[bin].powi(2)).sum());
@@ -137,6 +147,7 @@ impl Sums {
     }
 
     /// The part's new table, the likelihood of each scale, and the degrees of freedom used.
+    #[inline(always)]
     fn posterior(
         &self,
         part: &Part,
@@ -259,6 +270,7 @@ fn likeliest_mixture(parts: &[Mixture]) -> Mixture {
     })
 }
 
+#[inline(always)]
 fn dot(one: &Table, other: &Table) -> f64 {
     let mut sums = [0.0; 8];
     for (one, other) in one.as_chunks::<8>().0.iter().zip(other.as_chunks::<8>().0) {

@@ -18,11 +18,11 @@ use head::{MOST_REGISTERS, Register};
 pub use single::Selection;
 use sums::CompiledEnsemble;
 
-use crate::bins::{BLOCK, Binner, Bins, Block, Column, Matrix, TASK};
+use crate::bins::{BLOCK, Binner, Bins, Block, Column, Cuts, Matrix, TASK};
 use crate::error::{Result, require};
 use crate::simd::Instructions;
 use crate::stored::Stored;
-use crate::tree::Ensemble;
+use crate::tree::{Ensemble, Rule};
 use crate::workers::Workers;
 
 const MOST_BLOCKS_HELD: usize = 64;
@@ -66,6 +66,7 @@ struct Tray {
 
 pub struct Scorer {
     bins: Bins,
+    cuts: Vec<Cuts>,
     ensembles: Vec<CompiledEnsemble>,
     head: Head,
     instructions: Instructions,
@@ -87,11 +88,12 @@ impl Scorer {
             tables <= MOST_TABLE_BYTES,
             "The tables that score these trees would take over 8 GiB. Use fewer trees or arms.",
         )?;
+        let cuts = cuts_of(ensembles, bins.features().len());
         let ensembles = ensembles
             .iter()
             .map(|ensemble| CompiledEnsemble::new(ensemble, instructions))
             .collect();
-        Ok(Self { bins: bins.clone(), ensembles, head: head.clone(), instructions })
+        Ok(Self { bins: bins.clone(), cuts, ensembles, head: head.clone(), instructions })
     }
 
     /// Writes the head's `outputs` to `out`: all rows of the first, then of the next.
@@ -168,7 +170,7 @@ impl Scorer {
         let features = self.bins.features().len();
         let (rows, source) = match input {
             Input::Values(columns) => {
-                let binner = self.bins.binner(columns, self.instructions)?;
+                let binner = self.bins.binner(columns, &self.cuts, self.instructions)?;
                 (binner.rows(), Source::Values(binner))
             }
             Input::Binned(matrix, rows) => {
@@ -214,6 +216,18 @@ impl Scorer {
         })?;
         Ok(())
     }
+}
+
+fn cuts_of(ensembles: &[&Ensemble], features: usize) -> Vec<Cuts> {
+    let mut cuts = vec![Cuts::NONE; features];
+    for (_, split) in ensembles.iter().flat_map(|it| &it.trees).flat_map(|tree| tree.splits()) {
+        let cuts = &mut cuts[usize::from(split.feature)];
+        match split.rule {
+            Rule::Above { bin, .. } => cuts.add(bin),
+            Rule::Among(_) => *cuts = Cuts::Any,
+        }
+    }
+    cuts
 }
 
 /// Each ensemble that is needed, its first needed output, and the registers from there to its last.
