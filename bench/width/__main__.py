@@ -3,9 +3,8 @@
 import argparse
 
 from bench.__main__ import show
-from bench.width.ours import JOBS
 from bench.width.shapes import SHAPES
-from bench.width.tables import by_shape
+from bench.width.tables import JOBS, by_shape
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m bench.width", description=__doc__)

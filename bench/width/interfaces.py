@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
+from bench.width.main_peers import lightgbm_forest, xgboost_forest
 from bench.width.shapes import SHAPES, Table
 from bench.width.tables import against, seconds
-from bench.width.theirs import lightgbm_forest, xgboost_forest
 
 _ROLES = {"treatment": "arm", "outcome": "y"}
 _SIZES = {"criterion": "kl", "n_estimators": 100, "max_depth": 8, "max_features": 5}

@@ -6,10 +6,17 @@ from collections.abc import Callable, Iterator, Sequence
 
 from bench.measure import Measured, timed
 from bench.speed import isolated
-from bench.width.ours import JOBS, OF_FORESTS
+from bench.width.main_jobs import MAIN_JOBS
+from bench.width.main_peers import PEERS
+from bench.width.more_jobs import MORE_JOBS
+from bench.width.more_peers import MORE_PEERS
 from bench.width.shapes import SHAPES, Table
-from bench.width.theirs import PEERS
 
+JOBS = MAIN_JOBS | MORE_JOBS
+_OF_FORESTS = (
+    *("forest", "causal-forest", "forest-predict", "shap", "what-if"),
+    *("cts-forest", "intervals", "save-and-load", "dependence", "interactions"),
+)
 _SECONDS_FOR_REPEATS = 0.6
 _SMALL = 1_000
 
@@ -42,7 +49,7 @@ def by_shape(
             shape = SHAPES[name]
             table = Table(shape, max(round(rows * shape.row_share), _SMALL))
             for job in jobs:
-                if job in OF_FORESTS or not shape.is_of_forests:
+                if job in _OF_FORESTS or not shape.is_of_forests:
                     yield [name, f"{table.rows:,}", job, *_row(table, job, with_peers)]
 
 
@@ -53,7 +60,7 @@ def _row(table: Table, job: str, with_peers: bool) -> list[str]:
         ours = seconds(JOBS[job](table))
     except lw.LiftwoodError as error:
         return ["refused", "", "", str(error)[:80]]
-    peer = PEERS.get(job) if with_peers else None
+    peer = (PEERS | MORE_PEERS).get(job) if with_peers else None
     if peer is not None:
         most = peer.most_rows and max(peer.most_rows * 30 // table.shape.features, 10_000)
         part = table.of_at_most(most or table.rows)

@@ -1,5 +1,6 @@
 """An experiment's rows as the engine learns from them: in bins, and in folds."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,6 +30,8 @@ NUISANCE = Recipe(
     min_leaf_rows=10,
     random_cuts=True,
 )
+#: On many rows, this centres an outcome about as well.
+QUICK_NUISANCE = replace(NUISANCE, rounds=40, learning_rate=0.4, patience=4)
 _FEW_ROWS = 2_500
 
 

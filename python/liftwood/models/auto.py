@@ -10,12 +10,12 @@ from liftwood.engine import CrossFit, Fit, Predictor, Recipe, Term
 from liftwood.engine.formula import constant, weighted
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
-from liftwood.experiment.learning import NUISANCE, cross_fit
+from liftwood.experiment.learning import NUISANCE, QUICK_NUISANCE, cross_fit
 from liftwood.models.base import UpliftModel
 from liftwood.models.blending import blend, mixture
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import EFFECT
-from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair
+from liftwood.models.nuisance import ADDITIVE, MANY_ROWS, Outcomes, Pair
 
 _R_LEARNERS = {
     "additive": ADDITIVE,
@@ -65,7 +65,11 @@ class AutoUplift(UpliftModel):
         seed = arguments.seed(self.random_state)
         folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         outcomes = Outcomes(experiment, NUISANCE, experiment.is_binary)
-        pooled, *means = folds.fit(outcomes.pooled(), *outcomes.by_arm())
+        # The model of all rows only centres the outcome, so its last refinements are not felt.
+        centring = (
+            replace(outcomes, learner=QUICK_NUISANCE) if len(experiment) > MANY_ROWS else outcomes
+        )
+        pooled, *means = folds.fit(centring.pooled(), *outcomes.by_arm())
         terms, blends = [means[0].term], {}
         for pair in Pair.all_of(experiment, folds):
             term, blends[experiment.arms[pair.arm]] = _effect(

@@ -12,6 +12,7 @@ from liftwood.experiment.columns import Floats
 from liftwood.models.estimator import Estimator
 
 ADDITIVE = Recipe(additive=True, rounds=0)
+MANY_ROWS = 50_000
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,15 @@ fn fitted(values: Values, most_bins: usize) -> Bins {
     Bins::fit(&[column(values)], &[Kind::Number], most_bins, Workers::new(1)).unwrap()
 }
 
-/// The bins of one column, on which all instruction sets must agree.
 fn binned(bins: &Bins, column: Column) -> Vec<u8> {
+    cut(bins, column, &Cuts::Any)
+}
+
+/// The bins of one column, on which all instruction sets must agree.
+fn cut(bins: &Bins, column: Column, cuts: &Cuts) -> Vec<u8> {
     let with = |instructions| {
         let (columns, mut blocks) = ([column], [Block::default()]);
-        let binner = bins.binner(&columns, [&Cuts::Any], instructions).unwrap();
+        let binner = bins.binner(&columns, [cuts], instructions).unwrap();
         let block = |start: usize| {
             let end = column.rows().min(start + BLOCK);
             binner.bin(start..end, &mut blocks);
@@ -129,4 +133,28 @@ fn the_matrix_holds_each_rows_bins_and_counts_them() {
         }
     }
     assert_eq!(matrix.count(&levels, 3, workers).unwrap(), counts);
+}
+
+#[test]
+fn coarse_bins_lie_on_the_same_side_of_each_cut_as_exact_ones() {
+    let random = &mut Random::new(5);
+    let mut floats: Vec<f64> = (0..700).map(|_| (random.unit() - 0.5).powi(9) * 1e23).collect();
+    floats[3] = f64::NAN;
+    let narrow: Vec<f32> = floats.iter().map(|&value| value as f32).collect();
+    // Some edges lie beyond what these can hold.
+    let signed: Vec<i64> = floats.iter().map(|&value| value as i64).collect();
+    let unsigned: Vec<u64> = floats.iter().map(|&value| value as u64).collect();
+    let bins = fitted(Values::F64(&floats), 200);
+    let all =
+        [Values::F64(&floats), Values::F32(&narrow), Values::I64(&signed), Values::U64(&unsigned)];
+    for (values, count) in all.into_iter().cycle().zip((1..15).cycle()).take(280) {
+        let chosen: Vec<u8> = (0..count).map(|_| random.below(BINS) as u8).collect();
+        let mut cuts = Cuts::NONE;
+        chosen.iter().for_each(|&bin| cuts.add(bin));
+        let (exact, coarse) = (binned(&bins, column(values)), cut(&bins, column(values), &cuts));
+        for (exact, coarse) in exact.into_iter().zip(coarse) {
+            assert_eq!(exact == MISSING, coarse == MISSING);
+            assert!(chosen.iter().all(|&bin| (exact > bin) == (coarse > bin)), "{chosen:?}");
+        }
+    }
 }

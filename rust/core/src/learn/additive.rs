@@ -126,13 +126,17 @@ impl<'a> Additive<'a> {
 impl Sums {
     #[inline(always)]
     fn of(bins: &[u8], gradients: &[f32], hessians: &[f32]) -> Self {
-        let mut cells = [[0.0; 3]; BINS];
+        // The fourth number makes a cell one vector.
+        #[derive(Clone, Copy)]
+        #[repr(align(32))]
+        struct Cell([f64; 4]);
+        let mut cells = [Cell([0.0; 4]); BINS];
         for ((&bin, &gradient), &hessian) in bins.iter().zip(gradients).zip(hessians) {
-            let (cell, gradient) = (&mut cells[usize::from(bin)], f64::from(gradient));
-            *cell =
-                [cell[0] + gradient, cell[1] + f64::from(hessian), cell[2] + gradient * gradient];
+            let (Cell(cell), gradient) = (&mut cells[usize::from(bin)], f64::from(gradient));
+            let own = [gradient, f64::from(hessian), gradient * gradient, 1.0];
+            *cell = std::array::from_fn(|at| cell[at] + own[at]);
         }
-        let [gradients, hessians, squares] = [0, 1, 2].map(|at| cells.map(|cell| cell[at]));
+        let [gradients, hessians, squares] = [0, 1, 2].map(|at| cells.map(|cell| cell.0[at]));
         Self { gradients, hessians, squares }
     }
 

@@ -1,4 +1,4 @@
-"""Liftwood's jobs. Each function prepares what is not timed, and returns what is."""
+"""Liftwood's main jobs. Each function prepares what is not timed, and returns what is."""
 
 import liftwood as lw
 from bench.forests import THREADS
@@ -64,17 +64,21 @@ def drift(table: Table):
     return lambda: lw.detect_drift(before, table.frame, features=table.names, n_jobs=THREADS)
 
 
-def _policy(table: Table):
+def policy_of(table: Table):
     return lw.Policy(table.forest, value=10, cost=0.1 * table.shape.base_rate)
 
 
+def budget_of(table: Table) -> float:
+    return 0.03 * table.shape.base_rate
+
+
 def assign(table: Table):
-    policy = _policy(table)
-    return lambda: policy.assign(table.frame, budget_per_row=0.03 * table.shape.base_rate)
+    policy = policy_of(table)
+    return lambda: policy.assign(table.frame, budget_per_row=budget_of(table))
 
 
 def report(table: Table):
-    policy = _policy(table)
+    policy = policy_of(table)
     return lambda: lw.report(policy, table.experiment()).html
 
 
@@ -90,11 +94,11 @@ def what_if(table: Table):
     )
 
 
-JOBS = {
-    job.__name__.replace("_", "-"): job
-    for job in (
-        *(forest, causal_forest, forest_predict, boosting, boosting_predict, t_learner, auto),
-        *(auto_predict, evaluate, check, average_effect, drift, assign, report, shap, what_if),
-    )
-}
-OF_FORESTS = ("forest", "causal-forest", "forest-predict", "shap", "what-if")
+def named(*jobs) -> dict:
+    return {job.__name__.replace("_", "-"): job for job in jobs}
+
+
+MAIN_JOBS = named(
+    *(forest, causal_forest, forest_predict, boosting, boosting_predict, t_learner, auto),
+    *(auto_predict, evaluate, check, average_effect, drift, assign, report, shap, what_if),
+)

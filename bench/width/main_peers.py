@@ -21,7 +21,7 @@ class Peer(NamedTuple):
     most_rows: int | None = None
 
 
-def _categories(table: Table) -> list[int]:
+def categories_of(table: Table) -> list[int]:
     return list(range(table.shape.texts))
 
 
@@ -33,11 +33,13 @@ def lightgbm_forest(table: Table, x: np.ndarray):
     settings |= {"feature_fraction_bynode": table.drawn_features / len(table.names)}
     settings |= {"max_depth": depth or -1, "num_leaves": 2**depth if depth else _MOST_LEAVES}
     settings |= {"min_data_in_leaf": table.leaf_rows, "num_threads": THREADS, "verbose": -1}
-    rows = lightgbm.Dataset(x, table.y, weight=table.weight, categorical_feature=_categories(table))
+    rows = lightgbm.Dataset(
+        x, table.y, weight=table.weight, categorical_feature=categories_of(table)
+    )
     return lightgbm.train(settings, rows, table.shape.trees)
 
 
-def _xgboost_rows(table: Table, x: np.ndarray, **labels):
+def xgboost_rows(table: Table, x: np.ndarray, **labels):
     import xgboost
 
     kinds = ["c" if at < table.shape.texts else "q" for at in range(len(table.names))]
@@ -47,7 +49,7 @@ def _xgboost_rows(table: Table, x: np.ndarray, **labels):
 def _xgboost(table: Table, settings: dict, rounds: int):
     import xgboost
 
-    rows = _xgboost_rows(table, table.matrix(), label=table.y, weight=table.weight)
+    rows = xgboost_rows(table, table.matrix(), label=table.y, weight=table.weight)
     return xgboost.train(settings | {"nthread": THREADS}, rows, rounds)
 
 
@@ -66,25 +68,25 @@ def _forest_predict(table: Table):
     return lambda: model.inplace_predict(table.matrix())
 
 
-def _complete(table: Table) -> np.ndarray:
+def complete(table: Table) -> np.ndarray:
     """For peers that take no gaps."""
     return np.nan_to_num(table.matrix())
 
 
-def _causal_forest(table: Table):
+def econml_forest(table: Table):
     from econml.grf import CausalForest
 
     shape = table.shape
     sizes = {"max_depth": shape.depth, "min_samples_leaf": table.leaf_rows}
     model = CausalForest(shape.trees, **sizes, max_features=table.drawn_features, n_jobs=THREADS)
     arms = np.eye(shape.arms)[table.arm, 1:]
-    return lambda: model.fit(_complete(table), arms, table.y, sample_weight=table.weight)
+    return lambda: model.fit(complete(table), arms, table.y, sample_weight=table.weight)
 
 
 def _boosted(table: Table, kind: str, x: np.ndarray, rows=slice(None)):
     weight = None if table.weight is None else table.weight[rows]
     model = their_boosting(kind)
-    return model.fit(x[rows], table.y[rows], weight, categorical_feature=_categories(table))
+    return model.fit(x[rows], table.y[rows], weight, categorical_feature=categories_of(table))
 
 
 def _boosting_predict(table: Table):
@@ -110,12 +112,12 @@ def _evaluate(table: Table):
     from sklearn.linear_model import Ridge
 
     old = table.earlier.of_at_most(5_000)
-    x = _complete(old)
+    x = complete(old)
     model = TLearner(models=Ridge()).fit(old.y, old.arm, X=x)
 
     def job():
         tester = DRTester(model_regression=Ridge(), model_propensity=DummyClassifier(), cate=model)
-        new = _complete(table)
+        new = complete(table)
         tester.fit_nuisance(new, table.arm, table.y, x, old.arm, old.y).evaluate_uplift(new, x)
 
     return job
@@ -137,12 +139,12 @@ def _average_effect(table: Table):
 def _drift(table: Table):
     """On as many rows as Liftwood samples."""
     sides = (table.earlier, table.of_at_most(100_000))
-    return lambda: lightgbm_auc(*(side.matrix() for side in sides), _categories(table))
+    return lambda: lightgbm_auc(*(side.matrix() for side in sides), categories_of(table))
 
 
 def _shap(table: Table):
     model, few = xgboost_forest(table), table.of_at_most(table.rows // 100)
-    return lambda: model.predict(_xgboost_rows(few, few.matrix()), pred_contribs=True)
+    return lambda: model.predict(xgboost_rows(few, few.matrix()), pred_contribs=True)
 
 
 def _what_if(table: Table):
@@ -163,7 +165,7 @@ def _what_if(table: Table):
 
 PEERS = {
     "forest": Peer("LightGBM", lambda table: lambda: lightgbm_forest(table, table.matrix())),
-    "causal-forest": Peer("econml", _causal_forest, 20_000),
+    "causal-forest": Peer("econml", econml_forest, 20_000),
     "forest-predict": Peer("XGBoost", _forest_predict),
     "boosting": Peer("LightGBM", lambda t: lambda: _boosted(t, "Classifier", t.matrix())),
     "boosting-predict": Peer("XGBoost", _boosting_predict),
