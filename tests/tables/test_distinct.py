@@ -27,10 +27,11 @@ def test_codes_give_the_column_back_from_values_that_occur_once(dtype, rows, lev
     assert distinct.counts().sum() == rows
 
 
-@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, "enum"])
 def test_a_large_batch_gets_the_bins_of_a_small_one(dtype):
     bins = LevelBins(["a", "1", *(f"level {number}" for number in range(300))])
-    few = pl.Series(["a", " a", "1.0", None, "", "NA", "new", "level 5", "level 299"], dtype=dtype)
+    few = pl.Series(["a", " a", "1.0", None, "", "NA", "new", "level 5", "level 299"])
+    few = few.cast(pl.Enum(["unused", *few.drop_nulls()]) if dtype == "enum" else dtype)
     many, unseen = bins.encode(pl.concat([few] * 3_000))
     assert many.tolist() == [1, 1, 2, 0, 0, 0, 0, 8, 255] * 3_000
     assert (unseen, bins.encode(few)[1]) == (3_000, 1)

@@ -1,6 +1,6 @@
 """From frames to one byte a value, a batch at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from liftwood.engine import _core
 from liftwood.errors import LiftwoodError
-from liftwood.tables import Frame, Schema, batches, collect, column, require_columns
+from liftwood.tables import Column, Frame, Schema, batches, collect, column, require_columns
 
 BINS = 256
 MOST_FEATURES = 65_535
@@ -50,6 +50,13 @@ class Binning:
             columns = self.schema.encode(batch, threads).columns
             self.bins.write_rows(columns, matrix[start : start + batch.height], threads)
         return matrix
+
+
+def bins_of(bins: _core.Bins, columns: Sequence[Column]) -> NDArray[np.uint8]:
+    """The matrix of a few encoded rows."""
+    matrix = np.zeros((len(columns[0][0]), bins.row_stride), dtype=np.uint8)
+    bins.write_rows(columns, matrix, 1)
+    return matrix
 
 
 @dataclass(frozen=True)

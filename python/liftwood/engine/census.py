@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from liftwood.engine.bins import BINS, Binning, spread_sample
+from liftwood.engine.bins import BINS, Binning, bins_of, spread_sample
 from liftwood.errors import warn
 from liftwood.tables import Column
 from liftwood.tables.levels import unseen_message
@@ -49,9 +49,7 @@ class Census:
             for values, missing in columns
         ]
         bins = binning.bins
-        matrix = np.zeros((len(chosen), bins.row_stride), dtype=np.uint8)
-        bins.write_rows(sample, matrix, 1)
-        counts = bins.count(matrix, np.zeros(len(chosen), dtype=np.uint8), 1, 1)
+        counts = bins.count(bins_of(bins, sample), np.zeros(len(chosen), dtype=np.uint8), 1, 1)
         with self._lock:
             self.counted += len(chosen)
             # Weighted, so that a small file counts for no more than its rows.

@@ -135,6 +135,7 @@ class CrossFit:
         weights, models = task.weights, self._models(task)
         if task.rows is not None:
             weights = within(task.rows, weights)
+        rows = len(self.folds) if weights is None else np.count_nonzero(weights)
         return Job(
             targets=task.targets,
             weights=weights,
@@ -143,7 +144,7 @@ class CrossFit:
             # Log-odds never reach a rate of exactly 0 or 1.
             logistic=task.logistic and _varies(task.targets, weights),
             design_effect=_design_effect(task.targets, weights, self.groups),
-            recipe=recipe,
+            recipe=recipe.for_rows(int(rows)),
             seed=self.seed,
             extra_feature=task.arms,
         )

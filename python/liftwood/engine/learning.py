@@ -1,7 +1,7 @@
 """Boosted and additive models of one target, fitted in Rust."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from liftwood.errors import LiftwoodError
 from liftwood.progress import progress_bar
 
 _MOST_ROWS = 1 << 28
+_ROWS_AT_OWN_PACE = 100_000
+_LONGEST_STEP = 0.5
+_LEAST_PATIENCE = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,20 @@ class Recipe:
     random_cuts: bool = False
     #: The share that each child keeps wherever a feature has such a cut.
     preferred_child_share: float = 0.0
+    #: Whether many rows get longer steps and fewer of them.
+    keeps_pace: bool = False
+
+    def for_rows(self, rows: int) -> "Recipe":
+        """More rows show fainter patterns, so at one step size the rounds would grow with them."""
+        pace = min((rows / _ROWS_AT_OWN_PACE) ** (1 / 3), _LONGEST_STEP / self.learning_rate)
+        if not self.keeps_pace or pace <= 1:
+            return self
+        return replace(
+            self,
+            rounds=round(self.rounds / pace),
+            learning_rate=self.learning_rate * pace,
+            patience=self.patience and max(round(self.patience / pace), _LEAST_PATIENCE),
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

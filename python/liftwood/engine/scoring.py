@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.engine import _core, single
-from liftwood.engine.bins import Binning, bounded_batches
+from liftwood.engine.bins import BINS, Binning, bins_of, bounded_batches
 from liftwood.engine.census import Census
 from liftwood.engine.formula import Computed, Source, Term, compiled
 from liftwood.errors import LiftwoodError, quoted
@@ -88,6 +88,23 @@ class Predictor:
         out = np.empty((self.head.width, len(numbers)))
         self._scorer.score_binned(matrix, numbers, out, threads)
         return out
+
+    def on_bins(self, chosen: range, columns: Sequence[Column]) -> tuple[Compute, list[Column]]:
+        """`outputs` for rows that are scored many times, and their columns, binned once for it."""
+        if not self.is_own:
+            return self.outputs(chosen), list(columns)
+        matrix = bins_of(self.binning.bins, columns)
+        binned: list[Column] = [(bins.copy(), None) for bins in matrix.T[: len(columns)]]
+        # A category's values are its bins.
+        as_categories = _core.Bins.fit(binned, [BINS] * len(binned), BINS - 1, 1)
+        scorer = _core.Scorer(as_categories, self.ensembles, self.head)
+
+        def compute(columns: Sequence[Column], threads: int) -> Scores:
+            out = np.empty((len(chosen), len(matrix)))
+            scorer.score(columns, chosen.start, out, threads)
+            return out
+
+        return compute, binned
 
     def variances(self, columns: Sequence[Column], threads: int) -> Scores:
         """Of each effect, if `ensemble` is a causal forest."""

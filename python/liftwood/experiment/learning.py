@@ -1,6 +1,5 @@
 """An experiment's rows as the engine learns from them: in bins, and in folds."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,9 +28,8 @@ NUISANCE = Recipe(
     l2=5.0,
     min_leaf_rows=10,
     random_cuts=True,
+    keeps_pace=True,
 )
-#: On many rows, this centres an outcome about as well.
-QUICK_NUISANCE = replace(NUISANCE, rounds=40, learning_rate=0.4, patience=4)
 _FEW_ROWS = 2_500
 
 

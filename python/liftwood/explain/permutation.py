@@ -107,7 +107,7 @@ def importance(
     """
     repeats = arguments.whole_number("repeats", repeats, 1, _MOST_REPEATS)
     level = arguments.number("level", level, 0, 1, "()")
-    probe = Probe.of(model, data, arm, None, max_rows, random_state)
+    probe = Probe.of(model, data, arm, None, max_rows, random_state).for_shuffling()
     sample, players = probe.sample, Players.of(probe.features, groups, model, probe.frame)
     if (rows := np.count_nonzero(sample.weights)) < _FEWEST_ROWS:
         raise LiftwoodError(f"Importance needs at least {_FEWEST_ROWS} rows, not {rows}.")

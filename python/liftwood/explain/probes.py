@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -102,6 +103,10 @@ class Probe(ABC):
     def ordered(self, place: int) -> pl.Series | None:
         """What a feature's values sort by, with nulls for gaps. A category has no order."""
 
+    def for_shuffling(self) -> "Probe":
+        """A probe that may be quicker, and whose columns can only be `taken` and predicted."""
+        return self
+
     def predict_with(self, changed: dict[int, Any]) -> Floats:
         return self.predict([changed.get(at, own) for at, own in enumerate(self.columns)])
 
@@ -124,12 +129,18 @@ class _Own(Probe):
         quantities = [Quantity.of(model, each, output) for each in arms]
         weights = np.array([quantity.weights for quantity in quantities])
         used = np.flatnonzero(weights.any(axis=0))
-        self._compute = quantities[0].predictor.outputs(range(used[0], used[-1] + 1))
+        self._predictor, self._used = quantities[0].predictor, range(used[0], used[-1] + 1)
+        self._compute = self._predictor.outputs(self._used)
         self._weights, self._model = weights[:, used[0] : used[-1] + 1], model
         self.features, self.outputs = model.features_, [quantity.name for quantity in quantities]
         self.frame = read(model, data)
         self.sample = Sample.of(data, self.frame, self.features, max_rows, seed)
         self.columns = encoded(model, self.sample.rows)
+
+    def for_shuffling(self) -> Probe:
+        binned = copy(self)
+        binned._compute, binned.columns = self._predictor.on_bins(self._used, self.columns)
+        return binned
 
     def predict(self, columns: Sequence[Column]) -> Floats:
         scores = self._compute(columns, self._model._threads)

@@ -24,7 +24,7 @@ from liftwood.metrics.weights import inverse_propensity_weights, row_weights, sc
 _FEWEST_DRAWS_IN_ARM = 50
 # Where chances are known, a better model of the outcome only trims the noise a little further.
 _MOST_ROWS_LEARNED_IN_ARM = 30_000
-_QUICK = replace(NUISANCE, rounds=40, learning_rate=0.25, patience=4)
+_QUICK = replace(NUISANCE, rounds=40, learning_rate=0.25, patience=4, keeps_pace=False)
 
 
 @dataclass(frozen=True, eq=False)

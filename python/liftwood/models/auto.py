@@ -6,21 +6,23 @@ import numpy as np
 import polars as pl
 
 from liftwood import arguments
-from liftwood.engine import CrossFit, Fit, Predictor, Recipe, Term
+from liftwood.engine import CrossFit, Fit, Predictor, Term
 from liftwood.engine.formula import constant, weighted
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
-from liftwood.experiment.learning import NUISANCE, QUICK_NUISANCE, cross_fit
+from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.models.base import UpliftModel
 from liftwood.models.blending import blend, mixture
 from liftwood.models.fitted import Fitted
 from liftwood.models.learners import EFFECT
-from liftwood.models.nuisance import ADDITIVE, MANY_ROWS, Outcomes, Pair
+from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair
 
 _R_LEARNERS = {
     "additive": ADDITIVE,
     "additive and small trees": EFFECT,
-    "steps": Recipe(rounds=200, learning_rate=0.15, patience=8, max_leaves=4, l2=20.0),
+    "steps": replace(
+        EFFECT, additive=False, rounds=200, learning_rate=0.15, patience=8, random_cuts=False
+    ),
     "large trees": replace(EFFECT, additive=False, learning_rate=0.1, patience=8, max_leaves=16),
 }
 # A predicted scale under this share of the average one is not trusted.
@@ -65,11 +67,7 @@ class AutoUplift(UpliftModel):
         seed = arguments.seed(self.random_state)
         folds = cross_fit(experiment, seed, self._threads, self.n_folds, self._progress)
         outcomes = Outcomes(experiment, NUISANCE, experiment.is_binary)
-        # The model of all rows only centres the outcome, so its last refinements are not felt.
-        centring = (
-            replace(outcomes, learner=QUICK_NUISANCE) if len(experiment) > MANY_ROWS else outcomes
-        )
-        pooled, *means = folds.fit(centring.pooled(), *outcomes.by_arm())
+        pooled, *means = folds.fit(outcomes.pooled(), *outcomes.by_arm())
         terms, blends = [means[0].term], {}
         for pair in Pair.all_of(experiment, folds):
             term, blends[experiment.arms[pair.arm]] = _effect(

@@ -33,7 +33,7 @@ class Boosted:
     #: A classifier's two labels, in order.
     classes: list[Any] | None
     #: Of the targets' mean. It says how finely the training rows can tell two means apart.
-    standard_error: float | None
+    standard_error: float
 
 
 @dataclass(repr=False, eq=False)

@@ -7,14 +7,17 @@ import numpy as np
 from liftwood.engine import Binned, CrossFit, ForestSettings, Predictor, Recipe, Term, fit_forest
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats, Mask
-from liftwood.experiment.learning import NUISANCE, QUICK_NUISANCE, cross_fit
+from liftwood.experiment.learning import NUISANCE, cross_fit
 from liftwood.experiment.propensity import own_chances
 from liftwood.models.fitted import trial_of
 from liftwood.models.growth import Growth
-from liftwood.models.nuisance import ADDITIVE, MANY_ROWS, Outcomes, Pair, overlap_weights
+from liftwood.models.nuisance import ADDITIVE, Outcomes, Pair, overlap_weights
 
+# On this many rows a quick model centres about as well as a thorough one.
+_MANY_ROWS = 50_000
 # Among this many, trees find little that the additive model has not, and each fold is slow.
 _MANY_FEATURES = 100
+_QUICK = replace(NUISANCE, rounds=40, learning_rate=0.4, patience=4, keeps_pace=False)
 # Boosting copies its rows, and more than these would centre no better.
 _MOST_ROWS_TO_CENTRE = 1_000_000
 _FEWEST_SAMPLED = 200
@@ -28,11 +31,10 @@ def grow_causal_forest(
     most_bins: int,
     threads: int,
     progress: bool | None,
-    bias_rows: int = MANY_ROWS,
+    bias_rows: int = _MANY_ROWS,
 ) -> tuple[Growth, Binned]:
     is_wide = len(experiment.features) > _MANY_FEATURES and experiment.has_constant_chances
-    is_quick = is_wide or len(experiment) > MANY_ROWS
-    recipe, count = (QUICK_NUISANCE, 2) if is_quick else (NUISANCE, None)
+    recipe, count = (_QUICK, 2) if is_wide or len(experiment) > _MANY_ROWS else (NUISANCE, None)
     folds = cross_fit(experiment, settings.seed, threads, count, progress, most_bins)
     centre, residuals = _centred(experiment, folds, recipe)
     trial = replace(

@@ -20,6 +20,7 @@ EFFECT = Recipe(
     max_leaves=4,
     l2=20.0,
     random_cuts=True,
+    keeps_pace=True,
 )
 
 

@@ -12,7 +12,6 @@ from liftwood.experiment.columns import Floats
 from liftwood.models.estimator import Estimator
 
 ADDITIVE = Recipe(additive=True, rounds=0)
-MANY_ROWS = 50_000
 
 
 @dataclass(frozen=True)

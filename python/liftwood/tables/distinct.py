@@ -13,7 +13,7 @@ _BITS_AT_FIRST = 15
 
 
 class Distinct(NamedTuple):
-    #: In no particular order. Null is a value like any other.
+    #: In no particular order. Null is a value like any other. Those of an Enum need not occur.
     values: pl.Series
     codes: NDArray[np.uint32]
 
@@ -23,6 +23,10 @@ class Distinct(NamedTuple):
         column = operable(column)
         if column.null_count() == len(column):
             return cls(column.head(1), np.zeros(len(column), np.uint32))
+        if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories) < len(column):
+            levels = column.dtype.categories.extend_constant(None, 1)
+            own = column.to_physical().cast(pl.UInt32).fill_null(len(levels) - 1)
+            return cls(levels.cast(column.dtype), own.to_numpy())
         owners, codes, rest = _claim_slots(column, _BITS_AT_FIRST, seed=0)
         found, count = [column.gather(owners)], len(owners)
         while len(rest):

@@ -122,7 +122,8 @@ def _level_counts(frame: Frame, names: list[str]) -> dict[str, pl.DataFrame]:
 
 def _counts(values: pl.Series) -> pl.DataFrame:
     distinct = Distinct.of(values)
-    return pl.DataFrame({"level": spell(distinct.values), "rows": distinct.counts()})
+    rows = distinct.counts()
+    return pl.DataFrame({"level": spell(distinct.values).filter(rows > 0), "rows": rows[rows > 0]})
 
 
 def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:

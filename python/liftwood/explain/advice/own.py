@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from liftwood.engine import Census, Predictor, _core
+from liftwood.engine.bins import bins_of
 from liftwood.engine.scoring import Scores
 from liftwood.errors import LiftwoodError, quoted
 from liftwood.explain.advice.aims import Aim
@@ -108,7 +109,7 @@ class OwnModel:
         encoded = self._schema.encode(rows)
         self._census.add(rows.height, encoded.unseen)
         self._census.count_bins(self._predictor.binning, encoded.columns)
-        matrix, news = _matrix(self._bins, encoded.columns), list(map(self._encode, changes))
+        matrix, news = bins_of(self._bins, encoded.columns), list(map(self._encode, changes))
         binned = [
             (list(new), self._codes(new, change.options))
             for new, change in zip(news, changes, strict=True)
@@ -137,7 +138,7 @@ class OwnModel:
 
     def _codes(self, new: _Encoded, options: int) -> Codes:
         """Options x (1 or rows) x features."""
-        codes = _matrix(self._bins.select(list(new)), list(new.values()))[:, : len(new)]
+        codes = bins_of(self._bins.select(list(new)), list(new.values()))[:, : len(new)]
         return np.ascontiguousarray(codes).reshape(options, -1, len(new))
 
     def _swept(
@@ -188,12 +189,6 @@ class OwnModel:
 
         columns = [decoded(at, bins) for at, bins in enumerate(probes.T)]
         return self._rescored(columns, {column: decoded(column, codes.ravel())}, len(codes))
-
-
-def _matrix(bins: _core.Bins, columns: Sequence[Column]) -> Codes:
-    matrix = np.empty((len(columns[0][0]), bins.row_stride), dtype=np.uint8)
-    bins.write_rows(columns, matrix, 1)
-    return matrix
 
 
 def _bin_values(edges: Sequence[float]) -> Scores:
