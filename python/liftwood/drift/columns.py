@@ -90,9 +90,10 @@ class _Coded(NamedTuple):
         return pl.DataFrame({"level": self.texts, "rows": rows, "before": rows * (side == 0)})
 
     def among(self, feature: Feature) -> pl.Series:
-        levels = self.texts.cast(pl.Enum([*feature.levels, RARE]), strict=False)
-        other = pl.when(pl.lit(self.texts).is_not_null()).then(pl.first().fill_null(RARE))
-        return evaluate(other, levels).gather(self.codes).alias(feature.name)
+        known = {level: level for level in (*feature.levels, None)}
+        levels = [known.get(text, RARE) for text in self.texts.to_list()]
+        among = pl.Series(levels, dtype=pl.Enum([*feature.levels, RARE]))
+        return among.gather(self.codes).alias(feature.name)
 
 
 def infer_schema(rows: pl.DataFrame, categorical: Collection[str]) -> Schema:

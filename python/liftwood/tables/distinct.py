@@ -24,7 +24,7 @@ class Distinct(NamedTuple):
         if column.null_count() == len(column):
             return cls(column.head(1), np.zeros(len(column), np.uint32))
         if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories) < len(column):
-            levels = column.dtype.categories.extend_constant(None, 1)
+            levels = pl.concat([column.dtype.categories, pl.Series([None], dtype=pl.String)])
             own = column.to_physical().cast(pl.UInt32).fill_null(len(levels) - 1)
             return cls(levels.cast(column.dtype), own.to_numpy())
         owners, codes, rest = _claim_slots(column, _BITS_AT_FIRST, seed=0)

@@ -122,12 +122,12 @@ def _level_counts(frame: Frame, names: list[str]) -> dict[str, pl.DataFrame]:
 
 def _counts(values: pl.Series) -> pl.DataFrame:
     distinct = Distinct.of(values)
-    rows = distinct.counts()
-    return pl.DataFrame({"level": spell(distinct.values).filter(rows > 0), "rows": rows[rows > 0]})
+    return pl.DataFrame({"level": spell(distinct.values), "rows": distinct.counts()})
 
 
 def _summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(counts).group_by(tidy(pl.col("level"))).agg(pl.sum("rows")).drop_nulls()
+    levels = pl.concat(counts).group_by(tidy(pl.col("level"))).agg(pl.sum("rows"))
+    return levels.filter(pl.col("level").is_not_null(), pl.col("rows") > 0)
 
 
 def _written_as_text(name: str, counts: pl.DataFrame) -> Feature | None:

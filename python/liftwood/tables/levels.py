@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from liftwood.tables.distinct import Distinct
-from liftwood.tables.notation import MISSING_WORDS, SPACES, TRUTH_WORDS, evaluate, tidy
+from liftwood.tables.notation import MISSING_WORDS, SPACES, TRUTH_WORDS
 from liftwood.tables.readings import TRUE_OR_FALSE, best_reading, number_readings
 from liftwood.tables.spelling import TEXT_TYPES, spell
 
@@ -53,10 +53,6 @@ def spell_levels(levels: pl.Series) -> list[str]:
     return spelled if len(set(spelled)) == len(meant) else texts
 
 
-def _are_all_found(bins: NDArray[np.integer], values: pl.Series) -> bool:
-    return len(bins) - int(np.count_nonzero(bins)) == values.null_count()
-
-
 class LevelBins:
     """Bin 0 is for missing and unseen values. Levels follow in order, and the last bin pools."""
 
@@ -68,10 +64,12 @@ class LevelBins:
         """The bins, and the number of rows whose level is unseen."""
         if isinstance(values.dtype, TEXT_TYPES) and len(values) < _FEWEST_ROWS_TO_GROUP:
             exact = self._exact_bins(values)
-            if _are_all_found(exact, values):
+            if len(exact) - np.count_nonzero(exact) == values.null_count():
                 return exact, 0
+        if values.null_count() == len(values):
+            return np.zeros(len(values), np.uint8), 0
         distinct = Distinct.of(values)
-        found = self._bins_of_distinct(distinct.values)
+        found = np.array([self._bin(text) for text in spell(distinct.values).to_list()], np.int16)
         unseen = distinct.counts()[found < 0].sum() if (found < 0).any() else 0
         return found.clip(min=0).astype(np.uint8).take(distinct.codes), int(unseen)
 
@@ -83,21 +81,14 @@ class LevelBins:
         bins: NDArray[np.uint8] = self._bin_of_code.take(codes.to_numpy())
         return bins
 
-    def _bins_of_distinct(self, values: pl.Series) -> NDArray[np.int16]:
+    def _bin(self, text: str | None) -> int:
         """Allows for other ways to write a level. -1 stands for an unseen one."""
-        if values.null_count() == len(values):
-            return np.zeros(len(values), np.int16)
-        spelled = spell(values)
-        bins = self._exact_bins(spelled).astype(np.int16)
-        if _are_all_found(bins, spelled):
-            return bins
-        text = evaluate(tidy(pl.first()), spelled)
-        bins = self._exact_bins(text).astype(np.int16)
-        unmatched = np.flatnonzero((bins == 0) & text.is_not_null().to_numpy())
-        bins[unmatched] = [self._loose_bin(each) for each in text.gather(unmatched)]
-        return bins
-
-    def _loose_bin(self, text: str) -> int:
+        if text not in self._bin_of_level:
+            text = text and tidy_text(text)
+        if not text:
+            return 0
+        if text in self._bin_of_level:
+            return self._bin_of_level[text]
         return self._bin_of_meaning.get(self._meaning(text), 0 if text in MISSING_WORDS else -1)
 
     def _meaning(self, text: str) -> Decimal | str:
@@ -116,6 +107,10 @@ class LevelBins:
     def _bin_of_code(self) -> NDArray[np.uint8]:
         bins = np.arange(1, len(self._levels) + 1).clip(max=POOLED_BIN)
         return np.append(bins, 0).astype(np.uint8)
+
+    @cached_property
+    def _bin_of_level(self) -> dict[str, int]:
+        return dict(zip(self._levels, self._bin_of_code.tolist(), strict=False))
 
     @cached_property
     def _is_yes_or_no(self) -> bool:
