@@ -105,6 +105,22 @@ def _t_learner(table: Table):
     return fit
 
 
+def _auto(table: Table):
+    """With its default of two folds, and as few features for each split as the forests have."""
+    from econml.dml import CausalForestDML
+    from sklearn.dummy import DummyClassifier
+
+    model = CausalForestDML(
+        model_y=their_boosting("Regressor"),
+        model_t=DummyClassifier(),
+        discrete_treatment=True,
+        min_samples_leaf=table.leaf_rows,
+        max_features=table.drawn_features,
+        n_jobs=THREADS,
+    )
+    return lambda: model.fit(table.y, table.arm, X=complete(table), sample_weight=table.weight)
+
+
 def _evaluate(table: Table):
     from econml.metalearners import TLearner
     from econml.validate import DRTester
@@ -170,6 +186,7 @@ PEERS = {
     "boosting": Peer("LightGBM", lambda t: lambda: _boosted(t, "Classifier", t.matrix())),
     "boosting-predict": Peer("XGBoost", _boosting_predict),
     "t-learner": Peer("LightGBM", _t_learner),
+    "auto": Peer("econml", _auto, 50_000),
     "evaluate": Peer("econml", _evaluate, 50_000),
     "average-effect": Peer("doubleml", _average_effect, 100_000),
     "drift": Peer("LightGBM", _drift),

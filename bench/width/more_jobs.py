@@ -46,7 +46,7 @@ def _meta_learner(kind, table: Table, **settings):
 
 
 def qini(table: Table):
-    return lambda: lw.metrics.qini(table.experiment(), table.frame[table.names[-2]], arm=1)
+    return lambda: lw.metrics.qini(table.experiment(), table.score, arm=1)
 
 
 def compare(table: Table):

@@ -95,11 +95,11 @@ def _qini(table: Table):
     from causalml.metrics import qini_score
 
     def job():
-        score, pair = table.frame[table.names[-2]].to_numpy(), table.arm < 2
+        score, pair = table.score, table.arm < 2
         rows = pd.DataFrame({"score": score[pair], "w": table.arm[pair], "y": table.y[pair]})
         qini_score(rows)
 
-    return None if table.shape.null_share else job
+    return job
 
 
 def _importance(table: Table):

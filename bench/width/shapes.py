@@ -38,7 +38,7 @@ SHAPES = {
     "10-arms": Shape(arms=10),
     "0.3%-rate": Shape(base_rate=0.003),
     "weights": Shape(is_weighted=True),
-    "no-depth-limit": Shape(depth=None),
+    "no-depth-limit": Shape(depth=None, row_share=0.2),
     "1000-trees": Shape(trees=1_000, row_share=0.2),
 }
 
@@ -65,6 +65,8 @@ class Table:
             columns = [
                 each.clone().scatter(at, None) for each, at in zip(columns, gaps, strict=True)
             ]
+        #: It ranks the effects of arm 1.
+        self.score = x[-2]
         self.weight = random.lognormal(0, 0.5, rows) if shape.is_weighted else None
         self.arm, self.y = arm, (random.random(rows) < rate).astype(np.int8)
         roles = {"arm": arm, "y": self.y} | ({"w": self.weight} if shape.is_weighted else {})

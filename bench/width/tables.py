@@ -31,8 +31,9 @@ def seconds(job: Callable[[], object]) -> float:
     return min(times)
 
 
-def against(ours: float, theirs: float) -> list[str]:
-    return [f"{ours:.3g} s", f"{theirs:.3g} s", f"{theirs / ours:.1f}x"]
+def against(ours: float, theirs: float | None = None) -> list[str]:
+    peer = ["", ""] if theirs is None else [f"{theirs:.3g} s", f"{theirs / ours:.1f}x"]
+    return [f"{ours:.3g} s", *peer]
 
 
 def by_shape(
@@ -67,7 +68,7 @@ def _row(table: Table, job: str, with_peers: bool) -> list[str]:
         if theirs := peer.prepare(part):
             note = "" if part is table else f", scaled from {part.rows:,} rows"
             return [*against(ours, seconds(theirs) * table.rows / part.rows), peer.name + note]
-    return [f"{ours:.3g} s", "", "", ""]
+    return [*against(ours), ""]
 
 
 def _cost(job: str, rows: int) -> Measured:

@@ -21,7 +21,16 @@ from liftwood.errors import LiftwoodError, quoted
 from liftwood.experiment import Experiment, roles
 from liftwood.experiment.roles import Names
 from liftwood.models.estimator import Estimator
-from liftwood.tables import Feature, Frame, Rows, Schema, scan, shared_options, source_files
+from liftwood.tables import (
+    Feature,
+    Frame,
+    Rows,
+    Schema,
+    in_one_pass,
+    scan,
+    shared_options,
+    source_files,
+)
 from liftwood.tables.frames import column_types
 from liftwood.tables.spelling import is_plain
 
@@ -76,18 +85,27 @@ def detect_drift(
     inner = getattr(reference, "model", None)
     model = inner if isinstance(inner, Estimator) else reference
     of_reference, of_current = shared_options(options, reference, current)
-    read_current = partial(Side.of, "current", current, of_current)
+
+    def on_current(compare: Callable[[Callable[[Schema], Side]], Drift]) -> Drift:
+        """The current rows are read only while they are compared, so one pass may do."""
+        read = partial(Side.of, "current", current)
+        return in_one_pass(
+            current, lambda proves: compare(partial(read, of_current | {"prove_types": proves}))
+        )
+
     if not isinstance(model, Estimator):
         wanted = [features, exclude, categorical]
         before = Side.of("reference", model, of_reference | {"wanted": wanted})
-        return _between_rows(before, read_current, features, exclude, categorical, settings)
+        return on_current(
+            lambda read: _between_rows(before, read, features, exclude, categorical, settings)
+        )
     unusable = {"classifier": classifier, "min_auc": min_auc, "categorical": categorical or None}
     if given := [f"{name}=" for name, value in unusable.items() if value is not None]:
         raise LiftwoodError(
             f"{', '.join(given)} needs the reference's rows, and a model holds only their bin "
             "counts. Give the training data as the reference, or leave that out."
         )
-    return _against_model(model, read_current, features, exclude, settings)
+    return on_current(lambda read: _against_model(model, read, features, exclude, settings))
 
 
 def _between_rows(

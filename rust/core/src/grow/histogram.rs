@@ -87,6 +87,16 @@ impl<T: Tally> Histogram<T> {
         }
     }
 
+    /// For a tally that subtracts, and so few rows that tables of their own would cost more.
+    pub fn remove(&mut self, rows: &[u32], matrix: Matrix, tally: &T) {
+        for &row in rows {
+            let cell = tally.cell(row);
+            for (table, &bin) in self.tables.iter_mut().zip(matrix.row(row)) {
+                T::subtract(&mut table.0[usize::from(bin)], cell);
+            }
+        }
+    }
+
     /// The moments of one arm in each bin of the feature at `slot`.
     #[inline(always)]
     pub fn arm(&self, slot: usize, arm: usize) -> impl Fn(u8) -> Moments {

@@ -27,6 +27,8 @@ use crate::simd::Instructions;
 use crate::tree::{Node, Split, Tree};
 use crate::workers::{Progress, each};
 
+const FEATURES_WORTH_A_THREAD: usize = 128;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Splits from root to leaf.
@@ -171,9 +173,15 @@ impl<T: Tally> Grower<T> {
                 tree.nodes[open.node].rows = shards.node(&open.runs, 1).count() as u32;
             }
         }
-        each(shards.are_shared(), nodes.iter_mut().zip(&mut self.scratch), |(open, scratch)| {
-            open.choice = method.choose(open, shards, tree, scratch);
-        });
+        // A tally that subtracts is always grown by a team.
+        let is_wide = T::SUBTRACTS && method.matrix.features.len() >= FEATURES_WORTH_A_THREAD;
+        each(
+            shards.are_shared() || is_wide,
+            nodes.iter_mut().zip(&mut self.scratch),
+            |(open, scratch)| {
+                open.choice = method.choose(open, shards, tree, scratch);
+            },
+        );
         for mut open in nodes.into_iter().rev() {
             if open.choice.is_none() {
                 self.close(open, grown);

@@ -5,7 +5,7 @@ use super::histogram::{Histogram, prefetch_rows};
 use super::rows::{NodeRows, Rows, Runs};
 use super::tally::{Moments, Tally};
 use super::{Method, Open};
-use crate::bins::Matrix;
+use crate::bins::{BINS, Matrix};
 use crate::simd::Instructions;
 use crate::tree::{Split, Tree};
 use crate::workers::each;
@@ -39,7 +39,17 @@ impl<T: Tally> Shards<T> {
         matrix: Matrix,
         tally: &T,
     ) {
-        self.fill_after(histogram, matrix, tally, |shard, _| (runs[shard].clone(), ()));
+        self.partial.iter_mut().for_each(|part| part.features.clone_from(&histogram.features));
+        let (is_shared, parts) =
+            (self.are_shared(), std::iter::once(&mut *histogram).chain(&mut self.partial));
+        each(is_shared, self.rows.iter().zip(runs).zip(parts), |((rows, runs), part)| {
+            let runs = if T::SUBTRACTS { &runs[..1] } else { &runs[..] };
+            part.reset(runs.len());
+            if !part.features.is_empty() {
+                rows.visit(runs, |batch| part.add(batch, matrix, tally));
+            }
+        });
+        self.partial.iter().for_each(|part| histogram.merge(part, T::add));
     }
 
     pub(super) fn split<C>(
@@ -51,25 +61,36 @@ impl<T: Tally> Shards<T> {
     ) {
         let &Method { matrix, tally, instructions, .. } = method;
         let divider = || Divider::new(matrix, split, instructions);
-        let may_split = children.iter().any(|child| !child.histogram.features.is_empty());
+        let has_features = |child: &Open<T>| !child.histogram.features.is_empty();
         if T::SUBTRACTS {
+            let sides =
+                each(self.are_shared(), self.rows.iter_mut().zip(&parent.runs), |(rows, runs)| {
+                    rows.partition(runs, divider(), |_, _| ())
+                });
+            (children[0].runs, children[1].runs) =
+                sides.into_iter().map(|[left, right]| (left, right)).unzip();
+            let rows = children.each_ref().map(|child| self.node(&child.runs, 1).count());
+            let may_split = [0, 1].map(|at| {
+                has_features(&children[at]) && rows[at] / 2 >= method.shape.min_leaf_rows
+            });
+            children.iter_mut().for_each(|child| child.histogram.features.clear());
+            if may_split == [false; 2] {
+                return;
+            }
             // Only the lighter child's rows are visited. The other has what the parent has left.
             let lighter = usize::from(children[1].arms[0].rows < children[0].arms[0].rows);
-            let mut histogram = std::mem::take(&mut children[lighter].histogram);
-            histogram.features.clone_from(&parent.histogram.features);
-            histogram.features.retain(|_| may_split);
-            let runs = self.fill_after(&mut histogram, matrix, tally, |shard, rows| {
-                let sides = rows.partition(&parent.runs[shard], divider(), |_, _| ());
-                (sides[lighter].clone(), sides)
-            });
-            (children[0].runs, children[1].runs) =
-                runs.into_iter().map(|[left, right]| (left, right)).unzip();
-            if may_split {
-                parent.histogram.merge(&histogram, T::subtract);
-                std::mem::swap(&mut parent.histogram, &mut children[1 - lighter].histogram);
+            let Open { runs, histogram, .. } = &mut children[lighter];
+            if !may_split[lighter] && rows[lighter] < BINS {
+                for (_, rows) in self.node(runs, 1).strata() {
+                    parent.histogram.remove(rows, matrix, tally);
+                }
+            } else {
+                histogram.features.clone_from(&parent.histogram.features);
+                self.fill(runs, histogram, matrix, tally);
+                parent.histogram.merge(histogram, T::subtract);
             }
-            children[lighter].histogram = histogram;
-        } else if may_split {
+            std::mem::swap(&mut parent.histogram, &mut children[1 - lighter].histogram);
+        } else if children.iter().any(has_features) {
             let strata = parent.runs[0].len();
             children.iter_mut().for_each(|child| child.histogram.reset(strata));
             let sides = self.rows[0].partition(&parent.runs[0], divider(), |side, batch| {
@@ -77,34 +98,6 @@ impl<T: Tally> Shards<T> {
             });
             children.iter_mut().zip(sides).for_each(|(child, runs)| child.runs = vec![runs]);
         }
-    }
-
-    /// Fills `histogram` with the runs that `prepare` finds in each shard.
-    fn fill_after<R: Send>(
-        &mut self,
-        histogram: &mut Histogram<T>,
-        matrix: Matrix,
-        tally: &T,
-        prepare: impl Fn(usize, &mut Rows) -> (Runs, R) + Sync,
-    ) -> Vec<R> {
-        self.partial.iter_mut().for_each(|part| part.features.clone_from(&histogram.features));
-        let (is_shared, parts) =
-            (self.are_shared(), std::iter::once(&mut *histogram).chain(&mut self.partial));
-        let found = each(
-            is_shared,
-            self.rows.iter_mut().zip(parts).enumerate(),
-            |(shard, (rows, part))| {
-                let (runs, found) = prepare(shard, rows);
-                let runs = if T::SUBTRACTS { &runs[..1] } else { &runs[..] };
-                part.reset(runs.len());
-                if !part.features.is_empty() {
-                    rows.visit(runs, |batch| part.add(batch, matrix, tally));
-                }
-                found
-            },
-        );
-        self.partial.iter().for_each(|part| histogram.merge(part, T::add));
-        found
     }
 }
 

@@ -54,13 +54,21 @@ pub(super) struct Splitter<'a, T: Tally, C: Criterion> {
 }
 
 /// Space that a thread reuses from node to node.
-#[derive(Default)]
-pub(super) struct Scratch(Vec<Prefixes>);
+pub(super) struct Scratch {
+    lefts: Vec<Prefixes>,
+    gains: [f64; BINS + LANES],
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self { lefts: Vec::new(), gains: [0.0; BINS + LANES] }
+    }
+}
 
 impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
     pub fn best(&self, scratch: &mut Scratch) -> Option<Choice> {
         let (arms, blank) = (self.parent.arms.len(), [0.0; BINS + LANES]);
-        scratch.0.resize_with(arms, || Moments {
+        scratch.lefts.resize_with(arms, || Moments {
             rows: blank,
             weight: blank,
             sum: blank,
@@ -75,7 +83,7 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
             let mut scan = |order: &[u8], belief: f64| {
                 self.instructions.run(
                     #[inline(always)]
-                    || self.scan(slot, order, belief, &mut scratch.0, &mut best),
+                    || self.scan(slot, order, belief, scratch, &mut best),
                 );
             };
             if order.len() < 2 {
@@ -111,9 +119,10 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
         slot: usize,
         order: &[u8],
         belief: f64,
-        lefts: &mut [Prefixes],
+        Scratch { lefts, gains }: &mut Scratch,
         best: &mut Option<Cut>,
     ) {
+        let lefts = &mut lefts[..];
         let before_cuts = &order[..(order.len() - 1) % BINS];
         for (arm, lefts) in lefts.iter_mut().enumerate() {
             let (moments, mut left) = (self.histogram.arm(slot, arm), Moments::default());
@@ -143,7 +152,6 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
             allowed.end = allowed.start + 1;
         }
 
-        let mut gains = [0.0; BINS + LANES];
         for first in allowed.clone().step_by(LANES) {
             let gain =
                 self.criterion.gain(&self.plan, Cuts { lefts, arms: self.parent.arms, first });
@@ -217,16 +225,27 @@ impl<T: Tally, C: Criterion> Splitter<'_, T, C> {
 /// The part of `cuts` that leaves `least` of `total` rows on both sides.
 #[inline(always)]
 fn leaving(
-    mut cuts: Range<usize>,
+    cuts: Range<usize>,
     least: f64,
     total: f64,
     left_rows: impl Fn(usize) -> f64,
 ) -> Range<usize> {
-    while !cuts.is_empty() && left_rows(cuts.start) < least {
-        cuts.start += 1;
+    let skipped = leading(cuts.len(), |at| left_rows(cuts.start + at) < least);
+    let dropped = leading(cuts.len() - skipped, |at| total - left_rows(cuts.end - 1 - at) < least);
+    cuts.start + skipped..cuts.end - dropped
+}
+
+/// How many of `0..count` pass a test that no number passes after one has failed.
+#[inline(always)]
+fn leading(mut count: usize, passes: impl Fn(usize) -> bool) -> usize {
+    if count == 0 || !passes(0) {
+        return 0;
     }
-    while !cuts.is_empty() && total - left_rows(cuts.end - 1) < least {
-        cuts.end -= 1;
+    let mut last = 0;
+    while count > 1 {
+        let middle = last + count / 2;
+        last = std::hint::select_unpredictable(passes(middle), middle, last);
+        count -= count / 2;
     }
-    cuts
+    last + 1
 }
