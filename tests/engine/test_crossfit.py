@@ -9,9 +9,9 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeRegressor
 
 import liftwood as lw
-from liftwood.engine import Recipe, Task, crossfit
+from liftwood.engine import Recipe, Task, crossfit, learning
 from liftwood.engine.outside import OutsideLearner
-from liftwood.experiment.learning import cross_fit
+from liftwood.experiment.learning import NUISANCE, cross_fit
 
 ROWS = 600
 MEMORISERS = {
@@ -128,3 +128,26 @@ def test_a_learner_that_was_changed_in_place_is_fitted_again():
     before = model.fit(experiment).predict_array(experiment)
     after = model.set_params(learner__alpha=1e9).fit(experiment).predict_array(experiment)
     assert after.std(axis=0).max() < 1e-4 < before.std(axis=0).min()
+
+
+def test_many_rows_get_fewer_and_longer_steps_that_reach_as_far():
+    assert NUISANCE.for_rows(100_000) == NUISANCE
+    paced = NUISANCE.for_rows(800_000)
+    assert (paced.rounds, paced.learning_rate, paced.patience) == (200, pytest.approx(0.3), 6)
+    assert NUISANCE.for_rows(10**8).learning_rate == pytest.approx(0.5)
+    chosen = lw.BoostedRegressor().recipe()
+    assert chosen.for_rows(10**7) == chosen
+
+
+def test_a_task_is_paced_by_its_own_rows(monkeypatch):
+    monkeypatch.setattr(learning, "_ROWS_AT_OWN_PACE", ROWS // 8)
+    experiment = noise()
+    line, recipe = experiment.frame["a"].to_numpy(), Recipe(rounds=1, keeps_pace=True)
+
+    def slope(rows):
+        (fit,) = cross_fit(experiment, 0, 1).fit(Task(recipe, line, rows=np.arange(ROWS) < rows))
+        return np.polyfit(line, fit.predictions, 1)[0]
+
+    monkeypatch.setattr(learning, "_LONGEST_STEP", 0.19)
+    assert slope(ROWS) == pytest.approx(0.19, rel=0.1)
+    assert slope(ROWS // 8) < 0.1

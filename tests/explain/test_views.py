@@ -49,6 +49,16 @@ def test_what_an_overfitted_model_leans_on_stays_under_the_noise_floor():
     assert sum(bool(each.features) for each in found) <= 2
 
 
+@pytest.mark.parametrize("model", [lw.AutoUplift(), lw.UpliftForest(n_estimators=10)], ids=repr)
+def test_importance_from_bins_equals_that_from_values(model, monkeypatch):
+    model.fit(trial(0, 1500))
+    held_out = trial(1, 900).frame.with_columns(x=pl.when(pl.col("z") < 1).then("x"))
+    held_out = lw.Experiment(held_out, treatment="t", outcome="y", exclude=[])
+    quick = explain.importance(model, held_out).frame
+    monkeypatch.setattr(explain.probes._Own, "for_shuffling", lambda probe: probe)
+    assert quick.equals(explain.importance(model, held_out).frame)
+
+
 def test_importance_of_a_regressor_and_a_classifier(line):
     model, x, y = line
     found = explain.importance(model, x, y=y).frame

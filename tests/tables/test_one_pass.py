@@ -98,3 +98,12 @@ def test_the_end_of_a_file_can_be_asked_for(tmp_path, late, prove_types):
     rows = lw.scan(saved(tmp_path, late, rows_after=0), prove_types=prove_types)
     assert rows.tail(2).collect()["visits"].to_list() == [3, 8]
     assert rows.select(pl.col("visits").last()).collect().item() == 8
+
+
+@pytest.mark.parametrize("late", LATE, ids=str)
+def test_drift_in_a_file_is_that_in_its_proved_rows(model, tmp_path, late):
+    path = saved(tmp_path, late)
+    proved = lw.scan(path, schema=model.schema_, drop_blank=True).collect()
+    found, expected = lw.detect_drift(model, path), lw.detect_drift(model, proved)
+    assert found.rows == expected.rows
+    assert_frame_equal(found.features, expected.features)

@@ -5,7 +5,6 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.datasets.draws import (
-    MOST_ROWS,
     Floats,
     above,
     generator,
@@ -33,7 +32,7 @@ def make_campaign(rows: int, random_state: int = 0) -> Experiment:
     `.frame` also holds `true_uplift_discount` and `true_uplift_free_shipping`, each row's real
     effect on the probability of a purchase. They are not features.
     """
-    rows = arguments.whole_number("rows", rows, len(_CAMPAIGN_ARMS), MOST_ROWS)
+    rows = arguments.count("rows", rows, len(_CAMPAIGN_ARMS))
     rng = generator(random_state, rows)
     customers = _customers(rows, rng)
     chances = _purchase_chances(customers)

@@ -8,8 +8,6 @@ from liftwood import arguments
 
 Floats = NDArray[np.float64]
 
-MOST_ROWS = 2**32 - 1
-
 
 def generator(random_state: int, rows: int) -> "np.random.Generator":
     # Tables of other sizes are other people too, so one can be a test set for another.

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from liftwood import arguments
-from liftwood.datasets.draws import MOST_ROWS, Floats, generator, logistic
+from liftwood.datasets.draws import Floats, generator, logistic
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 
@@ -31,7 +31,7 @@ def make_nie_wager(design: str, rows: int, random_state: int = 0) -> Experiment:
     """
     if design not in ("A", "B", "C", "D"):
         raise LiftwoodError(f'design must be "A", "B", "C" or "D", not {design!r}.')
-    rows = arguments.whole_number("rows", rows, 2, MOST_ROWS)
+    rows = arguments.count("rows", rows, 2)
     rng = generator(random_state, rows)
     shape = (_NIE_WAGER_FEATURES, rows)
     x = rng.random(shape) if design == "A" else rng.standard_normal(shape)
@@ -78,7 +78,9 @@ def make_cts(rows_per_arm: int, random_state: int = 0) -> Experiment:
     Arm 1 is the control. `.frame` also holds `true_uplift_2`, `true_uplift_3` and
     `true_uplift_4`, which are not features.
     """
-    rows_per_arm = arguments.whole_number("rows_per_arm", rows_per_arm, 1, MOST_ROWS // _CTS_ARMS)
+    rows_per_arm = arguments.whole_number(
+        "rows_per_arm", rows_per_arm, 1, arguments.MOST_ROWS // _CTS_ARMS
+    )
     rows = _CTS_ARMS * rows_per_arm
     rng = generator(random_state, rows)
     x = rng.uniform(0, 10, (_CTS_FEATURES, rows))

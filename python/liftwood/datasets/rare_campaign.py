@@ -5,7 +5,6 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.datasets.draws import (
-    MOST_ROWS,
     Floats,
     above,
     generator,
@@ -37,7 +36,7 @@ def make_rare_campaign(rows: int, random_state: int = 0) -> Experiment:
     `.frame` also holds `true_uplift_offer`, each row's real effect on the probability of an
     upgrade. It is not a feature.
     """
-    rows = arguments.whole_number("rows", rows, _FEWEST_ROWS, MOST_ROWS)
+    rows = arguments.count("rows", rows, _FEWEST_ROWS)
     rng = generator(random_state, rows)
     subscribers = _subscribers(rows, rng)
     without, with_offer = _upgrade_chances(subscribers)

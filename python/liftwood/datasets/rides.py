@@ -5,7 +5,6 @@ import polars as pl
 
 from liftwood import arguments
 from liftwood.datasets.draws import (
-    MOST_ROWS,
     Floats,
     above,
     generator,
@@ -27,7 +26,7 @@ def make_rides(rows: int, random_state: int = 0) -> pl.DataFrame:
     `car_colour`, `bio_length` and `plays_music` do nothing. No column was chosen with an eye on
     anything hidden, so `booking_chance` gives the real effect of any change.
     """
-    rows = arguments.whole_number("rows", rows, 1, MOST_ROWS)
+    rows = arguments.count("rows", rows, 1)
     rng = generator(random_state, rows)
     rating = (5 - log_normal(-0.7, 0.5, rows, rng)).clip(1).round(1)
     rides = pl.DataFrame(

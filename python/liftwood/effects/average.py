@@ -20,7 +20,7 @@ from liftwood.experiment.learning import cross_fit
 from liftwood.experiment.randomisation import NotRandomisedError
 from liftwood.metrics.inputs import require_experiment
 from liftwood.metrics.intervals import Intervals, arms_with_few_events
-from liftwood.models.nuisance import joint_seed
+from liftwood.models.learners import joint_seed
 
 METHODS = tuple(ESTIMATORS)
 POPULATIONS = ("everyone", "treated", "overlap")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from liftwood.embeddings.events import read_pairs, select
 from liftwood.embeddings.fitted import Fitted
@@ -16,6 +15,7 @@ from liftwood.engine import _core
 from liftwood.errors import LiftwoodError, quoted, warn
 from liftwood.experiment.columns import as_series
 from liftwood.tables import Frame, Rows, collect, scan, source_files
+from liftwood.tables.frames import streamed
 
 #: A lazy result is made in batches of about this many rows.
 _ROWS_AT_ONCE = 1 << 20
@@ -46,20 +46,10 @@ def recommend(
     everyone = pl.DataFrame({"place": np.arange(len(asked))})
     if not is_lazy:
         return best(everyone)
-
-    def batches(
-        columns: list[str] | None, keep: pl.Expr | None, rows: int | None, _: object
-    ) -> Any:
-        for places in everyone.iter_slices(max(_ROWS_AT_ONCE // k, 1)):
-            batch = best(places)
-            if rows is not None:
-                batch, rows = batch.head(rows), rows - batch.height
-            batch = batch if keep is None else batch.filter(keep)
-            yield batch if columns is None else pl.DataFrame([batch[name] for name in columns])
-            if rows is not None and rows <= 0:
-                return
-
-    return register_io_source(batches, schema=best(everyone.clear()).schema)
+    size = max(_ROWS_AT_ONCE // k, 1)
+    return streamed(
+        lambda: map(best, everyone.iter_slices(size)), best(everyone.clear()).schema, "recommend"
+    )
 
 
 def warn_of_unseen(users: Codes, items: Codes | None) -> None:

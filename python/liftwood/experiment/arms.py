@@ -17,6 +17,12 @@ _PARALLEL_ROWS = 50_000
 _INLINE_BYTES = 12  # Longer texts are slow to compare: polars keeps them behind a pointer.
 
 
+def by_appearance(codes: NDArray[np.uint8], arms: int) -> NDArray[np.uint8]:
+    """A new number for each arm, control first, so that no tie goes by the arms' names."""
+    firsts = [-1, *(int(np.argmax(codes == arm)) for arm in range(1, arms))]
+    return np.argsort(np.argsort(firsts)).astype(np.uint8)
+
+
 @dataclass(frozen=True)
 class Arms:
     """`names` has the control first, and `codes` index it."""

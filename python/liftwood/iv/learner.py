@@ -19,8 +19,8 @@ from liftwood.metrics.policy import Mean
 from liftwood.metrics.weights import row_weights, rows_stood_for
 from liftwood.models import UpliftModel
 from liftwood.models.fitted import Fitted
-from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, joint_seed
+from liftwood.models.learners import Learners, joint_seed
+from liftwood.models.nuisance import ADDITIVE
 
 # A predicted share of compliers under this part of the average one is not divided by.
 _LEAST_COMPLIANCE = 0.1

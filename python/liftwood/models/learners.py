@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+from liftwood import arguments
 from liftwood.engine import Learner, Recipe
 from liftwood.engine.outside import OutsideLearner
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
 from liftwood.experiment.learning import MOST_BINS, NUISANCE
 from liftwood.models.boosted import BoostedClassifier, Boosting
+from liftwood.models.estimator import Estimator
 from liftwood.models.nuisance import Outcomes
 
 #: Effects are faint beside their noise, so their trees are small and their steps short.
@@ -61,6 +63,12 @@ class Learners:
     def stop_early(self, has_second_stage: bool) -> bool:
         used = [self.outcome, self.effect] if has_second_stage else [self.outcome]
         return any(isinstance(each, Recipe) and each.patience is not None for each in used)
+
+
+def joint_seed(random_state: int, *learners: object) -> int:
+    """Liftwood's own learners draw from the folds' seed, so theirs are added to it."""
+    seeds = (each.random_state for each in learners if isinstance(each, Estimator))
+    return sum(map(arguments.seed, (random_state, *seeds))) % 2**64
 
 
 def _read(estimator: Any, argument: str, default: Learner) -> tuple[Learner, bool]:

@@ -11,12 +11,13 @@ from liftwood.engine.crossfit import within
 from liftwood.engine.formula import constant, weighted
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
+from liftwood.experiment.arms import by_appearance
 from liftwood.experiment.learning import cross_fit
 from liftwood.metrics.weights import rows_stood_for
 from liftwood.models.base import UpliftModel
 from liftwood.models.fitted import Fitted
-from liftwood.models.learners import Learners
-from liftwood.models.nuisance import ADDITIVE, Pair, joint_seed
+from liftwood.models.learners import Learners, joint_seed
+from liftwood.models.nuisance import ADDITIVE, Pair
 
 
 @dataclass(repr=False, eq=False)
@@ -79,9 +80,7 @@ class SLearner(MetaLearner):
 
     def _terms(self, experiment: Experiment, learners: Learners, folds: CrossFit) -> list[Term]:
         outcomes, codes = learners.outcomes(experiment), experiment.arm_codes
-        # Numbered by first appearance, since ties would otherwise go by the arms' names.
-        firsts = [-1, *(int(np.argmax(codes == arm)) for arm in range(1, len(experiment.arms)))]
-        levels = np.argsort(np.argsort(firsts)).astype(np.uint8)
+        levels = by_appearance(codes, len(experiment.arms))
         task = Task(
             outcomes.learner,
             experiment.outcomes,

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from liftwood import arguments
 from liftwood.engine import CrossFit, Learner, Recipe, Task
 from liftwood.engine.crossfit import Mask, within
 from liftwood.experiment import Experiment
 from liftwood.experiment.columns import Floats
-from liftwood.models.estimator import Estimator
 
 ADDITIVE = Recipe(additive=True, rounds=0)
 
@@ -47,12 +45,6 @@ class Pair:
         """Minimises the R-loss, `(residual - centred treatment * effect)^2`."""
         centred = self.centred_treatment
         return Task(learner, residuals / centred, self.weights * centred**2 * precisions)
-
-
-def joint_seed(random_state: int, *learners: object) -> int:
-    """Liftwood's own learners draw from the folds' seed, so theirs are added to it."""
-    seeds = (each.random_state for each in learners if isinstance(each, Estimator))
-    return sum(map(arguments.seed, (random_state, *seeds))) % 2**64
 
 
 def overlap_weights(experiment: Experiment, folds: CrossFit) -> Floats | None:

@@ -11,6 +11,7 @@ from liftwood.engine.design import Design
 from liftwood.engine.numbers import reach_of
 from liftwood.errors import LiftwoodError
 from liftwood.experiment import Experiment
+from liftwood.experiment.arms import by_appearance
 from liftwood.experiment.columns import Floats, Mask
 from liftwood.experiment.splitting import Codes, choose_folds
 from liftwood.tables import Schema
@@ -56,8 +57,7 @@ class Sample:
         weights, balancing = _weights(experiment)
         counts = weights > 0
         codes, outcomes = experiment.arm_codes[counts], experiment.outcomes[counts]
-        firsts = [-1, *(int(np.argmax(codes == arm)) for arm in range(1, len(experiment.arms)))]
-        places = np.argsort(np.argsort(firsts)).astype(np.uint8)
+        places = by_appearance(codes, len(experiment.arms))
         is_binary = bool(np.isin(outcomes, (0, 1)).all() and np.ptp(outcomes))
         groups = experiment.group_codes
         if groups is not None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from polars.io.plugins import register_io_source
 
 from liftwood import arguments
 from liftwood.engine import Census, _core
@@ -19,6 +18,7 @@ from liftwood.policy.prices import Market
 from liftwood.policy.pricing import Pricing
 from liftwood.policy.reasons import Reasons
 from liftwood.tables import Frame, Rows, batches
+from liftwood.tables.frames import streamed
 
 _Priced = tuple[pl.DataFrame, Market]
 _Arms = NDArray[np.uint8]
@@ -101,20 +101,10 @@ class Assignment:
 
     def frame(self) -> Frame:
         if self._held is None:
-            return register_io_source(self._source, schema=self._schema, explain_name="assign")
+            return streamed(
+                lambda: self._dealt(self._priced(self._census, self._keep)), self._schema, "assign"
+            )
         return pl.concat([pl.DataFrame(schema=self._schema), *self._dealt(self._held)])
-
-    def _source(
-        self, columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        """Filters come after dealing, so that a row's arm does not depend on the query."""
-        for block in self._dealt(self._priced(self._census, self._keep)):
-            if most is not None:
-                block, most = block.head(most), most - block.height
-            block = block if predicate is None else block.filter(predicate)
-            yield block if columns is None else next(batches(block, columns))
-            if most is not None and most <= 0:
-                return
 
     def _priced(self, census: Census, keep: list[str]) -> Iterator[_Priced]:
         names = arguments.names([*self._pricing.columns(self._rows), *keep])

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import TypeAlias, TypeVar
 
 import polars as pl
+from polars.io.plugins import register_io_source
 
 from liftwood.errors import LiftwoodError, quoted
 
@@ -70,6 +71,25 @@ def batches(frame: Frame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         return
     with reading():
         yield from frame.select(column(name) for name in columns).collect_batches()
+
+
+def streamed(
+    make: Callable[[], Iterable[pl.DataFrame]], schema: pl.Schema, name: str
+) -> pl.LazyFrame:
+    """Batches as a lazy frame. A query's filter comes after `make`, so it changes no row."""
+
+    def source(
+        columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        for batch in make():
+            if most is not None:
+                batch, most = batch.head(most), most - batch.height
+            batch = batch if predicate is None else batch.filter(predicate)
+            yield batch if columns is None else next(batches(batch, columns))
+            if most is not None and most <= 0:
+                return
+
+    return register_io_source(source, schema=schema, explain_name=name)
 
 
 def in_threads(
