@@ -35,6 +35,17 @@ def test_it_writes_what_the_library_gives_and_adds_it_up(priced, capsys):
     assert 198 < facts["fixed_cost"] <= facts["budget"] == 200
 
 
+@pytest.mark.parametrize("budget", [None, 200])
+def test_a_late_blank_line_changes_neither_arms_nor_totals(budget, capsys, tmp_path):
+    *lines, last = (path := tmp_path / "rows.csv").read_text().splitlines()
+    path.write_text("\n".join([*lines, "", last]))
+    terms = [f"--budget={budget}"] if budget else []
+    assert main(["assign", "policy.lw", *FILES, *terms, "--json"]) == 0
+    facts, found = json.loads(capsys.readouterr().out), pl.read_parquet("arms.parquet")
+    assert_frame_equal(found, POLICY.assign(ROWS, budget=budget))
+    assert facts["rows_by_arm"] == {arm: (found["arm"] == arm).sum() for arm in MODEL.arms_}
+
+
 def test_flags_replace_a_policys_prices_and_conversion_costs_are_reported(capsys):
     assert main(["assign", "policy.lw", *FILES, "--cost", "0", "--conversion-cost", "1"]) == 0
     paid = pl.read_parquet("arms.parquet")["expected_conversion_cost"].sum()

@@ -52,11 +52,11 @@ def assign(
 
     def query(rows: pl.LazyFrame, census: Census) -> Frame:
         made.append(Assignment(policy._pricing(), rows, keep, census, **terms))
-        return made[0].frame()
+        return made[-1].frame()
 
     read |= policy._reading(keep)
     summary = write_scores(policy.model, data, output, query, inputs=[model], **write, **read)
-    totals, headline = made[0].totals, f"Assigned {summary.rows:,} rows into {output}."
+    totals, headline = made[-1].totals, f"Assigned {summary.rows:,} rows into {output}."
     facts = summary.to_dict() | totals.to_dict()
     options.show(as_json, facts, headline, totals, *summary.reassurance())
     summary.warn()
