@@ -107,3 +107,13 @@ def test_drift_in_a_file_is_that_in_its_proved_rows(model, tmp_path, late):
     found, expected = lw.detect_drift(model, path), lw.detect_drift(model, proved)
     assert found.rows == expected.rows
     assert_frame_equal(found.features, expected.features)
+
+
+def test_a_column_that_is_not_read_cannot_settle_a_decimal_mark_unproved(model, tmp_path):
+    lines = ["share;price;visits;day", *["1.234;0.5;3;2024-01-02"] * MANY]
+    (path := tmp_path / "rows.csv").write_text("\n".join(lines))
+    rows = lw.scan(path, schema=model.schema_, prove_types=False)
+    assert rows.select("share").unique().collect().item() == 1.234
+    path.write_text("\n".join([*lines, "1.234;unknown;3;2024-01-02"]))
+    with pytest.raises(lw.LiftwoodError, match="decimals or for thousands"):
+        lw.detect_drift(model, path)

@@ -55,6 +55,8 @@ class TextColumn:
     # Whether polars has parsed it, so that `text` is numbers already.
     is_parsed: bool = False
     is_unused: bool = False
+    # Whether other columns have a say in its decimal mark.
+    is_swayed: bool = False
 
     def untried(self) -> list[Notation]:
         if self.is_parsed or self.is_unused:
@@ -69,8 +71,9 @@ class TextColumn:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the examples leave one way to read it."""
-        return self.is_unused or (len(self.readings) < 2 and self.readings != [_NOTHING_YET])
+        """Whether its own examples leave one way to read it. A query may not read the others."""
+        is_open = self.is_swayed or len(self.readings) > 1 or self.readings == [_NOTHING_YET]
+        return self.is_unused or not is_open
 
 
 def advance(columns: list[TextColumn], separator: str, options: ReadOptions) -> None:
@@ -142,6 +145,7 @@ def guess_readings(columns: list[TextColumn], separator: str, options: ReadOptio
     }
     for column in columns:
         if len(column.readings) == 2 and isinstance(with_point := column.readings[0], Number):
+            column.is_swayed = True
             if marks == {","}:
                 del column.readings[0]
             elif marks == {"."} or (separator != ";" and not with_point.mark):
