@@ -1,4 +1,4 @@
-"""Peers for `more_jobs`. For a meta-learner, the bare LightGBM fits that any library must make."""
+"""Peers for `more_jobs`. For a meta-learner, the same stages as bare LightGBM fits."""
 
 import numpy as np
 
@@ -127,10 +127,10 @@ def _interactions(table: Table):
 def _least_squares(table: Table):
     from statsmodels.sandbox.regression.gmm import IV2SLS
 
-    rows = with_uptake(table)
+    rows = with_uptake(table).fill_null(0)
 
     def job():
-        controls = rows.select(table.names[table.shape.texts :]).fill_null(0).to_numpy()
+        controls = rows.select(table.names[table.shape.texts :]).to_numpy()
         x, z = (
             np.column_stack([np.ones(table.rows), rows[name].to_numpy(), controls])
             for name in ("taken", "offered")

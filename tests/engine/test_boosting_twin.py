@@ -86,6 +86,15 @@ def test_against_the_twin(logistic, weighted, settings):
     assert found == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("features", [*range(4, 18), 31, 47, 129, 300])
+def test_constant_features_change_nothing_at_any_width(features):
+    x, y, _ = drawn(False)
+    wide = np.zeros((len(x), features), dtype=int)
+    wide[:, [0, features // 2, -1]] = x
+    expected = twin(x, y, np.ones(len(y)), False, min_samples_leaf=40)
+    assert ours(wide, y, None, False, min_samples_leaf=40) == pytest.approx(expected, abs=1e-4)
+
+
 def test_leaves_keep_their_size():
     x, y, _ = drawn(False)
     expected = twin(x, y, np.ones(len(y)), False, min_samples_leaf=90)

@@ -63,11 +63,11 @@ class Output:
         escapes = self._escapes and self._ending == ".csv"
 
         def watch(batch: pl.DataFrame) -> pl.DataFrame:
-            # polars leaves a query running after Ctrl-C.
-            if is_over:
-                raise InterruptedError
             batch, escaped = defused(batch) if escapes else (batch, {})
             with lock:
+                # polars leaves a query running after Ctrl-C or a failure.
+                if is_over:
+                    raise InterruptedError
                 self.rows += batch.height
                 self.escaped.update(escaped)
                 if report:

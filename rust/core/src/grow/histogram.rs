@@ -1,14 +1,17 @@
 //! One node's histograms: a table of cells for each stratum and drawn feature.
 
-use super::rows::Batch;
+use super::rows::{Batch, Rows, Runs};
 use super::tally::{Moments, Tally};
 use crate::bins::{BINS, Matrix};
 use crate::simd::prefetch;
+use crate::workers::each;
 
 /// Features filled in one pass over the rows. More would not fit in registers.
 const PASS: usize = 6;
 /// Adjacent features need no registers, so their limit is the tables that fit the nearest cache.
 const ADJACENT_PASS: usize = 15;
+/// Features that one thread fills from all rows: two lines of each, and tables that stay in cache.
+const PIECE: usize = 128;
 const LARGEST_ROW_IN_ONE_LINE: usize = 32;
 
 /// For each byte, the places of its set bits, a byte each, and how many there are.
@@ -28,6 +31,12 @@ static SET_BITS: [(u64, u8); 256] = {
 #[repr(align(64))]
 struct Table<Cell>([Cell; BINS], #[expect(dead_code)] u8);
 
+impl<Cell: Copy + Default> Table<Cell> {
+    fn empty() -> Self {
+        Self([Cell::default(); BINS], 0)
+    }
+}
+
 pub(super) struct Histogram<T: Tally> {
     pub features: Vec<u16>,
     /// By stratum, then feature.
@@ -45,17 +54,40 @@ impl<T: Tally> Histogram<T> {
         self.tables.capacity() > 0
     }
 
+    /// Whether threads share the features. A tally that subtracts is always grown by a team.
+    pub fn is_wide(&self) -> bool {
+        T::SUBTRACTS && self.features.len() > PIECE
+    }
+
     /// Combines each cell with the same cell of `other`.
-    pub fn merge(&mut self, other: &Self, combine: impl Fn(&mut T::Cell, T::Cell)) {
-        for (table, other) in self.tables.iter_mut().zip(&other.tables) {
-            table.0.iter_mut().zip(&other.0).for_each(|(cell, &other)| combine(cell, other));
+    pub fn merge(&mut self, other: &Self, combine: impl Fn(&mut T::Cell, T::Cell) + Sync) {
+        let is_wide = self.is_wide();
+        let pieces = self.tables.chunks_mut(PIECE).zip(other.tables.chunks(PIECE));
+        each(is_wide, pieces, |(tables, others)| {
+            for (table, other) in tables.iter_mut().zip(others) {
+                table.0.iter_mut().zip(&other.0).for_each(|(cell, &other)| combine(cell, other));
+            }
+        });
+    }
+
+    /// Starts over with the rows in `runs`. A tally that subtracts counts the first run alone.
+    pub fn refill(&mut self, rows: &Rows, runs: &Runs, matrix: Matrix, tally: &T) {
+        if !T::SUBTRACTS {
+            self.reset(runs.len());
+            return rows.visit(runs, |batch| self.add(batch, matrix, tally));
         }
+        debug_assert!([0, matrix.features.len()].contains(&self.features.len()));
+        self.tables.resize(self.features.len(), Table::empty());
+        each(self.is_wide(), self.tables.chunks_mut(PIECE).enumerate(), |(piece, tables)| {
+            tables.fill(Table::empty());
+            rows.visit(&runs[..1], |batch| fill_all(batch, matrix, tally, piece * PIECE, tables));
+        });
     }
 
     /// Empties the tables, for the current `features`.
     pub fn reset(&mut self, strata: usize) {
         self.tables.clear();
-        self.tables.resize(strata * self.features.len(), Table([T::Cell::default(); BINS], 0));
+        self.tables.resize(strata * self.features.len(), Table::empty());
     }
 
     pub fn add(&mut self, batch: Batch, matrix: Matrix, tally: &T) {
@@ -64,9 +96,6 @@ impl<T: Tally> Histogram<T> {
             return prefetch_rows(batch, matrix);
         }
         let tables = &mut self.tables[batch.stratum * count..][..count];
-        if T::SUBTRACTS {
-            return fill_all(batch, matrix, tally, tables);
-        }
         let size = count.div_ceil(count.div_ceil(PASS));
         let mut fetched = usize::MAX;
         for (features, tables) in self.features.chunks(size).zip(tables.chunks_mut(size)) {
@@ -168,10 +197,16 @@ fn fill<T: Tally, const N: usize, const PREFETCH: bool>(
     }
 }
 
-/// [`fill`] for every feature of the matrix.
-fn fill_all<T: Tally>(batch: Batch, matrix: Matrix, tally: &T, tables: &mut [Table<T::Cell>]) {
+/// [`fill`] for the matrix's features from `first` on.
+fn fill_all<T: Tally>(
+    batch: Batch,
+    matrix: Matrix,
+    tally: &T,
+    first: usize,
+    tables: &mut [Table<T::Cell>],
+) {
     let size = tables.len().div_ceil(tables.len().div_ceil(ADJACENT_PASS));
-    for (first, tables) in (0..).step_by(size).zip(tables.chunks_mut(size)) {
+    for (first, tables) in (first..).step_by(size).zip(tables.chunks_mut(size)) {
         macro_rules! by_size {
             ($($size:literal)*) => {
                 match tables.len() {

@@ -27,8 +27,6 @@ use crate::simd::Instructions;
 use crate::tree::{Node, Split, Tree};
 use crate::workers::{Progress, each};
 
-const FEATURES_WORTH_A_THREAD: usize = 128;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Shape {
     /// Splits from root to leaf.
@@ -173,8 +171,7 @@ impl<T: Tally> Grower<T> {
                 tree.nodes[open.node].rows = shards.node(&open.runs, 1).count() as u32;
             }
         }
-        // A tally that subtracts is always grown by a team.
-        let is_wide = T::SUBTRACTS && method.matrix.features.len() >= FEATURES_WORTH_A_THREAD;
+        let is_wide = nodes.iter().all(|open| open.histogram.is_wide());
         each(
             shards.are_shared() || is_wide,
             nodes.iter_mut().zip(&mut self.scratch),

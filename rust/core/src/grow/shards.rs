@@ -43,11 +43,7 @@ impl<T: Tally> Shards<T> {
         let (is_shared, parts) =
             (self.are_shared(), std::iter::once(&mut *histogram).chain(&mut self.partial));
         each(is_shared, self.rows.iter().zip(runs).zip(parts), |((rows, runs), part)| {
-            let runs = if T::SUBTRACTS { &runs[..1] } else { &runs[..] };
-            part.reset(runs.len());
-            if !part.features.is_empty() {
-                rows.visit(runs, |batch| part.add(batch, matrix, tally));
-            }
+            part.refill(rows, runs, matrix, tally);
         });
         self.partial.iter().for_each(|part| histogram.merge(part, T::add));
     }
