@@ -86,26 +86,24 @@ def detect_drift(
     model = inner if isinstance(inner, Estimator) else reference
     of_reference, of_current = shared_options(options, reference, current)
 
-    def on_current(compare: Callable[[Callable[[Schema], Side]], Drift]) -> Drift:
-        """The current rows are read only while they are compared, so one pass may do."""
-        read = partial(Side.of, "current", current)
-        return in_one_pass(
-            current, lambda proves: compare(partial(read, of_current | {"prove_types": proves}))
-        )
+    # The current rows are read only while they are compared, so one pass may do.
+    def reader(prove_types: bool) -> Callable[[Schema], Side]:
+        return partial(Side.of, "current", current, of_current | {"prove_types": prove_types})
 
     if not isinstance(model, Estimator):
         wanted = [features, exclude, categorical]
         before = Side.of("reference", model, of_reference | {"wanted": wanted})
-        return on_current(
-            lambda read: _between_rows(before, read, features, exclude, categorical, settings)
-        )
+        chosen = (features, exclude, categorical, settings)
+        return in_one_pass(current, lambda proves: _between_rows(before, reader(proves), *chosen))
     unusable = {"classifier": classifier, "min_auc": min_auc, "categorical": categorical or None}
     if given := [f"{name}=" for name, value in unusable.items() if value is not None]:
         raise LiftwoodError(
             f"{', '.join(given)} needs the reference's rows, and a model holds only their bin "
             "counts. Give the training data as the reference, or leave that out."
         )
-    return on_current(lambda read: _against_model(model, read, features, exclude, settings))
+    return in_one_pass(
+        current, lambda proves: _against_model(model, reader(proves), features, exclude, settings)
+    )
 
 
 def _between_rows(

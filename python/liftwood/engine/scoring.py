@@ -1,7 +1,7 @@
 """Scoring frames, at once or inside polars' streaming engine."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -57,11 +57,10 @@ class Predictor:
 
     def outputs(self, chosen: range) -> Compute:
         def compute(columns: Sequence[Column], threads: int) -> Scores:
-            out = np.empty((len(chosen), len(columns[0][0])))
             if self.is_own:
-                self._scorer.score(columns, chosen.start, out, threads)
-            else:
-                self.head.apply(self._inputs(columns, chosen, threads), chosen.start, out)
+                return _scored(self._scorer, chosen, columns, threads)
+            out = np.empty((len(chosen), len(columns[0][0])))
+            self.head.apply(self._inputs(columns, chosen, threads), chosen.start, out)
             return out
 
         return compute
@@ -98,13 +97,7 @@ class Predictor:
         # A category's values are its bins.
         as_categories = _core.Bins.fit(binned, [BINS] * len(binned), BINS - 1, 1)
         scorer = _core.Scorer(as_categories, self.ensembles, self.head)
-
-        def compute(columns: Sequence[Column], threads: int) -> Scores:
-            out = np.empty((len(chosen), len(matrix)))
-            scorer.score(columns, chosen.start, out, threads)
-            return out
-
-        return compute, binned
+        return partial(_scored, scorer, chosen), binned
 
     def variances(self, columns: Sequence[Column], threads: int) -> Scores:
         """Of each effect, if `ensemble` is a causal forest."""
@@ -168,6 +161,12 @@ class Predictor:
         scored = features.map_batches(score, return_dtype=pl.Struct(types), is_elementwise=True)
         bundle = "_" * (1 + max(map(len, [*keep, *types])))
         return frame.select(*map(column, keep), scored.alias(bundle)).unnest(bundle)
+
+
+def _scored(scorer: _core.Scorer, chosen: range, columns: Sequence[Column], threads: int) -> Scores:
+    out = np.empty((len(chosen), len(columns[0][0])))
+    scorer.score(columns, chosen.start, out, threads)
+    return out
 
 
 def refuse_clashes(keep: list[str], scores: list[str]) -> None:
